@@ -1,0 +1,1 @@
+"""Sheets, manifests, feature tables, labels and splits."""

@@ -1,0 +1,1 @@
+"""One image type that carries its geometry, masks, and their readers."""

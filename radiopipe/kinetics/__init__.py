@@ -1,0 +1,1 @@
+"""Contrast kinetics: curves in, parameters out."""

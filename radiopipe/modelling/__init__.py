@@ -1,0 +1,1 @@
+"""scikit-learn estimators, their search, and the model file."""

@@ -1,0 +1,1 @@
+"""Providers: each maps a case to named features."""

@@ -1,0 +1,1 @@
+"""The radiomics engine: arrays in, numbers out."""

@@ -1,0 +1,60 @@
+"""The base of all typed settings, and the wording of their errors."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from radiopipe.errors import InputError, suggestion
+
+
+class Settings(BaseModel):
+    """Immutable settings. An unknown key is an error that suggests the nearest one.
+
+    Give each field a docstring below it: the settings reference is generated from them.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in data:
+                if key not in known:
+                    raise ValueError(f"unknown setting '{key}'. {suggestion(str(key), known)}")
+        return data
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def validate(kind: type[S], data: Any, source: str) -> S:
+    """Build settings from plain data, or raise one InputError that names `source` and each fault."""
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        faults: dict[str, list[str]] = {}
+        for fault in error.errors():
+            faults.setdefault(_place(fault["loc"], data), []).append(
+                fault["msg"].removeprefix("Value error, ")
+            )
+        lines = [
+            ": ".join(filter(None, [source, place, "; or: ".join(dict.fromkeys(messages))]))
+            for place, messages in faults.items()
+        ]
+        raise InputError("\n".join(lines)) from None
+
+
+def _place(location: tuple[int | str, ...], data: Any) -> str:
+    """The keys that the user typed, without the names that pydantic gives to a union's members."""
+    keys = []
+    for key in location:
+        if (isinstance(data, dict) and key in data) or (isinstance(data, list) and isinstance(key, int)):
+            keys.append(str(key))
+            data = data[key]
+        elif (
+            isinstance(data, dict) and key == location[-1] and str(key).isidentifier() and str(key).islower()
+        ):
+            keys.append(str(key))  # a required key that is missing
+    return ".".join(keys)

@@ -1,0 +1,1 @@
+"""Statistics of diagnostic accuracy and agreement."""

@@ -1,0 +1,1 @@
+"""Generated studies with known answers, for the demo, tests and benchmarks."""

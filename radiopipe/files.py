@@ -52,7 +52,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def safe_name(text: str) -> str:
-    """A file name for a user's text, on any system. Texts that had to be changed get a hash, to stay apart."""
+    """A file name for a user's text, on any system. A changed text gets a hash, to stay apart."""
     plain = re.sub(r"[^\w-]", "_", text)[:60]
     return text if plain == text else f"{plain}-{sha256(text.encode()).hexdigest()[:8]}"
 
@@ -82,7 +82,7 @@ def check_output_folder(folder: Path, spare: tuple[str, ...] = ()) -> list[str]:
 
 @contextmanager
 def output_folder(folder: Path, spare: tuple[str, ...] = ()) -> Iterator[Path]:
-    """Yield an empty draft folder whose files replace the earlier results in `folder` if the block succeeds."""
+    """Yield an empty draft folder, whose files replace earlier results if the block succeeds."""
     from filelock import FileLock
 
     is_new = not folder.exists()

@@ -1,8 +1,9 @@
 """The base of all typed settings, and the wording of their errors."""
 
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from radiopipe.errors import InputError, suggestion
 
@@ -26,13 +27,19 @@ class Settings(BaseModel):
         return data
 
 
+def beside_settings(path: Path, info: ValidationInfo) -> Path:
+    """Resolve a path against the folder of the file that names it."""
+    return ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+
+
+SettingsPath = Annotated[Path, AfterValidator(beside_settings)]
 S = TypeVar("S", bound=BaseModel)
 
 
-def validate(kind: type[S], data: Any, source: str) -> S:
+def validate(kind: type[S], data: Any, source: str, folder: Path = Path()) -> S:
     """Build settings from plain data, or raise one InputError that names `source` and each fault."""
     try:
-        return kind.model_validate(data)
+        return kind.model_validate(data, context={"folder": folder})
     except ValidationError as error:
         faults: dict[str, list[str]] = {}
         for fault in error.errors():
@@ -58,3 +65,24 @@ def _place(location: tuple[int | str, ...], data: Any) -> str:
         ):
             keys.append(str(key))  # a required key that is missing
     return ".".join(keys)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML (or JSON) file of settings. A key given twice is an error."""
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        content = YAML(typ="safe", pure=True).load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise InputError(
+            f"{path}{place}: not valid YAML ({cause}). Indent with spaces, give each key once, quote text "
+            "that starts with a symbol, and save as UTF-8."
+        ) from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected settings, as lines of 'key: value'.")
+    return content

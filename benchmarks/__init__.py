@@ -1,0 +1,1 @@
+"""Timings and long experiments. Run each from the checkout: `python -m benchmarks.NAME`."""

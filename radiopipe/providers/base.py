@@ -1,11 +1,12 @@
 """What a feature provider is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+from radiopipe.cohort.manifest import Row
 from radiopipe.providers.case import Case
 from radiopipe.settings import Settings
 
@@ -46,6 +47,10 @@ class Provider(ABC, Generic[S]):
         """Features of up to `batch_size` cases. If it raises, each case is tried again alone."""
         return [self.extract(case) for case in cases]
 
+    def repeats(self, case: Case) -> dict[str, Features]:
+        """Features measured again with perturbed masks, by the perturbation's name, for the ICC filter."""
+        return {}
+
     def images(self) -> list[str]:
         """The manifest columns, or other providers' images (`kinetics.ktrans`), that it reads as images."""
         return ["image"]
@@ -62,7 +67,7 @@ class Provider(ABC, Generic[S]):
         """Files or folders that its settings name, such as weights. Their contents key the cache."""
         return []
 
-    def for_cohort(self, rows: Sequence[Mapping[str, str]]) -> Self:
+    def for_cohort(self, rows: Sequence[Row]) -> Self:
         """The provider with any settings filled in that depend on the whole manifest. They are stored."""
         return self
 

@@ -1,0 +1,41 @@
+"""Digests of input files' contents."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from xxhash import xxh3_128
+
+_DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re.MULTILINE)
+
+
+def digest_texts(texts: Iterable[str]) -> str:
+    """One digest for a sequence of texts."""
+    return xxh3_128("\0".join(texts).encode(errors="surrogateescape")).hexdigest()
+
+
+def digest_files(path: Path) -> dict[str, str]:
+    """The digest of each file that `path` stands for, by relative name. Empty if it does not exist."""
+    if path.is_dir():
+        files = {file.relative_to(path).as_posix(): file for file in sorted(path.rglob("*"))}
+    else:
+        files = {"".join(file.suffixes).lower(): file for file in [path, *_companions(path)]}
+    return {name: _digest(file) for name, file in files.items() if file.is_file()}
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+def _companions(path: Path) -> list[Path]:
+    """The other files of a format that keeps its header and voxels apart."""
+    suffix = path.suffix.lower()
+    if suffix in {".hdr", ".img"}:
+        return [path.with_suffix(other) for other in (".hdr", ".img", ".img.gz")]
+    if suffix in {".mhd", ".nhdr"} and path.is_file():
+        with path.open("rb") as header:
+            names = _DATA_FILE.findall(header.read(2**16))
+        return [path.parent / name.decode(errors="surrogateescape") for name in names]
+    return []

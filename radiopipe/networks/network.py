@@ -1,15 +1,31 @@
 """What the trainer asks of an architecture."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from radiopipe.networks.samples import Arrays
 
 Batch = dict[str, Tensor]
+
+
+def device() -> torch.device:
+    """The GPU if there is one, else the CPU."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def reproducible() -> Iterator[None]:
+    """Repeatable, full-precision kernels on a GPU. The caller's random state is put back afterwards."""
+    flags = torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
+    with flags, torch.random.fork_rng(devices=range(min(torch.cuda.device_count(), 1))):
+        yield
 
 
 @dataclass(frozen=True)
@@ -57,6 +73,13 @@ class Network(nn.Module, ABC):
     def normalise(self, arrays: Arrays) -> Arrays:
         """Scale samples without changing them in place. It runs once for each fold, before augmentation."""
         return arrays
+
+    def batch_of(self, arrays: Arrays) -> Batch:
+        """Samples as `forward` takes them."""
+        return {
+            name: torch.tensor(array, dtype=torch.float32, device=device())
+            for name, array in self.normalise(arrays).items()
+        }
 
     def decayed(self) -> list[Tensor]:
         """The parameters that weight decay applies to."""

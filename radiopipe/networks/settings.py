@@ -5,10 +5,11 @@ from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from radiopipe.errors import suggestion
-from radiopipe.settings import Settings, SettingsPath, beside_settings, validate
+from radiopipe.networks.backbones import ModelName
+from radiopipe.settings import Settings, SettingsPath, validate
 
 MAX_CANDIDATES = 200
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -26,14 +27,22 @@ class LesionInput(Settings):
     """The manifest column of the lesion's mask."""
     size: Size = 224
     """The side of the square input, in pixels."""
+    region: Literal["masked", "box", "whole"] = "box"
+    """The lesion on black, its box with the background, or the whole image, which needs no mask."""
     margin: float = Field(0.2, ge=0, le=5)
-    """Context added to the lesion's box, as a fraction of its size."""
-    background: Literal["zero", "keep"] = "keep"
-    """Whether pixels outside the mask are blacked out."""
-    fit: Literal["stretch", "pad"] = "stretch"
-    """`stretch` resizes the crop; `pad` centres it on black, and shrinks it only if it does not fit."""
+    """Context added on each side of the lesion's box, as a fraction of its extent."""
+    fit: Literal["pad", "stretch", "native"] = "pad"
+    """Resize the crop and pad it with black; stretch it to the square; or pad it, and never enlarge it."""
+    window: tuple[float, float] | Literal["auto"] = "auto"
+    """The grey values of black and white. `auto` is an 8-bit image's range, or else the crop's."""
     frames: int = Field(8, ge=1, le=1000)
     """The most frames taken from a clip, evenly spaced. The case's score is their mean."""
+
+    @model_validator(mode="after")
+    def _check_window(self) -> Self:
+        if self.window != "auto" and self.window[0] >= self.window[1]:
+            raise ValueError("window is [black, white], so its first value must be the lower")
+        return self
 
 
 class SpectralInput(Settings):
@@ -62,12 +71,18 @@ class TimmArchitecture(Settings):
     """Any timm model, with a new head."""
 
     type: Literal["timm"] = "timm"
-    model: str = "resnet18.a1_in1k"
-    """The model's name in timm."""
+    model: ModelName = "resnet18.a1_in1k"
+    """A timm model's name, a Hugging Face repository, or a folder with config.json and the weights."""
     pretrained: bool = True
     """Start from the model's published weights, or from `weights`. If false, start at random."""
     weights: SettingsPath | None = None
     """A local file or folder with the starting weights, in place of a download."""
+
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        if self.weights and not self.pretrained:
+            raise ValueError("'weights' would be ignored with 'pretrained: false'. Remove one of them")
+        return self
 
 
 class RepVggCbamArchitecture(TimmArchitecture):
@@ -124,7 +139,7 @@ class AugmentSettings(Settings):
     contrast: Probability = 0
     """The chance of scaling the contrast by 0.8 to 1.2."""
     fourfold: bool = False
-    """Show images as they are, flipped, turned by 180° or both; rarer classes in up to all four each epoch."""
+    """Show images plain, flipped, turned by 180° or both; rarer classes in up to all four each epoch."""
 
 
 class TrainingSettings(Settings):
@@ -171,28 +186,15 @@ class NetworkSettings(Settings):
     """One network is trained for each fold. With 1, training patients get no score, so fusion is refused."""
     validation_fraction: float = Field(0.15, gt=0, le=0.5)
     """The share of each network's patients set aside to choose its checkpoint."""
-    search: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
-    """Values to try, such as `training.batch_size: [8, 16]`. In each fold, the lowest validation loss wins."""
+    search: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    """Values to try, such as `training.batch_size: [8, 16]`. In each fold the lowest loss wins."""
     search_folds: int = Field(1, ge=1, le=20)
     """With 2 or more, candidates are judged by cross-validation within the fold's patients."""
     start_from: str | None = None
-    """An earlier network to fine-tune, fold by fold. Its architecture, weights and searched values carry over."""
-
-    @field_validator("search")
-    @classmethod
-    def _resolve_weights(cls, search: dict[str, list[Any]], info: ValidationInfo) -> dict[str, list[Any]]:
-        """Make searched paths absolute now, while the pipeline file's folder is known."""
-
-        def resolve(key: str, value: Any) -> Any:
-            if isinstance(value, dict):
-                return {inner: resolve(inner, item) for inner, item in value.items()}
-            is_path = key.endswith("weights") and isinstance(value, str)
-            return str(beside_settings(Path(value), info)) if is_path else value
-
-        return {key: [resolve(key, value) for value in values] for key, values in search.items()}
+    """An earlier network to fine-tune. Its folds, architecture, weights and searched values carry over."""
 
     @model_validator(mode="after")
-    def _check_search(self) -> Self:
+    def _check_search(self, info: ValidationInfo) -> Self:
         if not self.search:
             return self
         if prod(map(len, self.search.values())) > MAX_CANDIDATES:
@@ -205,18 +207,22 @@ class NetworkSettings(Settings):
                 raise ValueError(f"search cannot vary '{key}'. {suggestion(key, known)}")
             if self.start_from and key.startswith("architecture"):
                 raise ValueError(f"search cannot vary '{key}': the architecture comes from start_from")
-        for choice in self.choices():
-            self.choose(choice)
+        folder = (info.context or {}).get("folder", Path())
+        for key, values in self.search.items():  # check each value, and make paths absolute
+            section, _, name = key.partition(".")
+            parts = [getattr(self.choose({key: value}, folder), section) for value in values]
+            dumps = [part.model_dump(mode="json") for part in parts]
+            self.search[key] = [dump[name] if name else dump for dump in dumps]
         return self
 
     def choices(self) -> list[dict[str, Any]]:
         """Every combination of the searched values. Without a search, one empty combination."""
         return [dict(zip(self.search, values, strict=True)) for values in product(*self.search.values())]
 
-    def choose(self, choice: dict[str, Any]) -> "NetworkSettings":
+    def choose(self, choice: dict[str, Any], folder: Path = Path()) -> "NetworkSettings":
         """These settings with one combination filled in, and nothing left to search."""
         data = self.model_dump(mode="json", exclude={"search"})
         for key, value in sorted(choice.items()):
             section, _, name = key.partition(".")
             data[section] = {**data[section], name: value} if name else value
-        return validate(NetworkSettings, data, "search")
+        return validate(NetworkSettings, data, "search", folder)

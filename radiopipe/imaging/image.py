@@ -10,6 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
+from radiopipe.errors import InputError
+
 Box = tuple[slice, slice, slice]
 WHOLE: Box = (slice(None), slice(None), slice(None))
 
@@ -20,6 +22,8 @@ class Grid:
 
     `origin` is the centre of the first voxel. `direction` is row-major, with the x, y and z axes as its
     columns, as in SimpleITK. `placed` is false for files, such as PNG, that give no position.
+    `as_stored` is what the header says where that is not just this grid: a NIfTI file's two disagreeing
+    placements, or the grid before the manifest corrected its spacing. Masks are aligned against it.
     """
 
     shape: tuple[int, int, int]
@@ -28,6 +32,7 @@ class Grid:
     direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
     spacing_known: bool = True
     placed: bool = True
+    as_stored: tuple["Grid", ...] = ()
 
     @property
     def affine(self) -> np.ndarray:
@@ -46,7 +51,12 @@ class Grid:
         """The grid of `array[box]`."""
         z, y, x = (range(*part.indices(size)) for part, size in zip(box, self.shape, strict=True))
         corner = (self.affine @ [z.start, y.start, x.start, 1]).tolist()
-        return replace(self, shape=(len(z), len(y), len(x)), origin=(corner[0], corner[1], corner[2]))
+        return replace(
+            self,
+            shape=(len(z), len(y), len(x)),
+            origin=(corner[0], corner[1], corner[2]),
+            as_stored=tuple(grid.crop(box) for grid in self.as_stored),
+        )
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,7 @@ class Image:
     """One or more frames (phases, energies or a clip) of grey values on a grid, decoded on demand.
 
     `decode(frame, box)` returns that part of a frame as (z, y, x), in rescaled units with bright high.
+    `decode_stack(frames, box)`, where a file has it, does so for several frames in one pass.
     """
 
     grid: Grid
@@ -77,6 +88,7 @@ class Image:
     energies_kev: tuple[float, ...] | None = None
     acquisition: Acquisition = field(default_factory=Acquisition)
     notes: tuple[str, ...] = ()
+    decode_stack: Callable[[Sequence[int], Box], np.ndarray] | None = None
 
     @classmethod
     def from_array(cls, array: np.ndarray, grid: Grid | None = None) -> "Image":
@@ -92,6 +104,8 @@ class Image:
     def stack(self, box: Box = WHOLE, frames: Sequence[int] | None = None) -> np.ndarray:
         """Several frames as (frame, z, y, x). With a box, only one whole frame is in memory at a time."""
         indices = range(self.frames) if frames is None else frames
+        if self.decode_stack:
+            return self.decode_stack(indices, box)
         return np.stack([self.decode(index, box).copy() for index in indices])
 
 
@@ -119,6 +133,15 @@ class Mask:
             )
         )
         return z, y, x
+
+
+def require_finite(values: np.ndarray) -> None:
+    """Refuse the values inside a VOI, of any shape, if some are NaN or infinite."""
+    if values.dtype.kind == "f" and (count := values.size - np.count_nonzero(np.isfinite(values))):
+        raise InputError(
+            f"the image has {count:,} NaN or infinite values inside the mask. Repair the image, or take "
+            "those voxels out of the mask."
+        )
 
 
 def _span(occupied: np.ndarray) -> slice:

@@ -1,0 +1,82 @@
+"""PNG, JPEG, TIFF and BMP. Their dots per inch describe a print, so they give no pixel size."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image as Picture
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
+
+from radiopipe.errors import InputError
+from radiopipe.imaging.geometry import unplaced_grid
+from radiopipe.imaging.image import Box, Image
+from radiopipe.imaging.lazy import Access, lazy_image
+
+SIGNATURES = {
+    b"\x89PNG": PngImageFile, b"\xff\xd8\xff": JpegImageFile, b"BM": BmpImageFile,
+    b"II*\0": TiffImageFile, b"MM\0*": TiffImageFile, b"II+\0": TiffImageFile, b"MM\0+": TiffImageFile,
+}  # fmt: skip
+_GREY_MODES = ("L", "I", "F", "I;16", "I;16B", "I;16L")
+
+
+def open_picture(path: Path, *, as_labels: bool = False) -> Image:
+    """Open a picture as grey values. A TIFF's pages are slices.
+
+    With `as_labels`, each colour becomes one number, 0xRRGGBB, and black or transparent becomes 0.
+    """
+    with _opened(path) as picture:
+        pages = picture.n_frames if isinstance(picture, TiffImageFile) else 1
+        grid = unplaced_grid((pages, picture.height, picture.width))
+    convert: Callable[[Picture.Image], np.ndarray] = _labels if as_labels else _grey
+
+    def read(_: Sequence[int], box: Box) -> Iterator[np.ndarray]:
+        planes = []
+        with _opened(path) as picture:
+            for page in range(pages)[box[0]]:
+                picture.seek(page)
+                if (picture.height, picture.width) != grid.shape[1:]:
+                    raise InputError("the pages differ in size. Save the image alone, without thumbnails.")
+                planes.append(convert(picture)[box[1:]])
+        yield planes[0][None] if len(planes) == 1 else np.stack(planes)
+
+    return lazy_image(path, grid, 1, read, Access.SLICE, 2)
+
+
+def is_jpeg(path: Path) -> bool:
+    """Whether the picture is stored with loss."""
+    with path.open("rb") as file:
+        return file.read(3) == b"\xff\xd8\xff"
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Picture.Image]:
+    """The picture through its format's own class, so that radiopipe's size limit applies, not Pillow's."""
+    with path.open("rb") as file:
+        start = file.read(4)
+        file.seek(0)
+        yield next(kind for signature, kind in SIGNATURES.items() if start.startswith(signature))(file)
+
+
+def _grey(picture: Picture.Image) -> np.ndarray:
+    if picture.mode not in _GREY_MODES:
+        picture = (picture.convert("RGBA") if picture.mode == "P" else picture).convert("L")
+    values = np.asarray(picture)
+    return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+
+def _labels(picture: Picture.Image) -> np.ndarray:
+    if picture.mode in _GREY_MODES:
+        return _grey(picture)
+    if picture.mode == "1" or (picture.mode == "P" and not any((picture.getpalette() or [])[:3])):
+        return np.asarray(picture).astype(np.uint8)  # a palette's indices are the labels, where 0 is black
+    red, green, blue, alpha = (np.asarray(band) for band in picture.convert("RGBA").split())
+    is_grey = np.array_equal(red, green) and np.array_equal(red, blue)
+    labels = red if is_grey else red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
+    if alpha.min() == alpha.max():
+        return labels
+    shown = labels * (alpha > 0)
+    return shown if shown.any() else alpha  # drawn in black on nothing

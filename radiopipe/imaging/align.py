@@ -31,7 +31,7 @@ def align(mask: Mask, grid: Grid) -> Mask:
     if not array.any():
         raise InputError("the mask covers no voxel centre of the image. Draw it on this image.")
     sizes = [" x ".join(f"{step:.3g}" for step in each.spacing[::-1]) for each in (source, target)]
-    note = f"The mask was resampled (nearest neighbour) from its grid of {sizes[0]} mm to the image's, {sizes[1]} mm."
+    note = f"The mask was resampled (nearest neighbour) from {sizes[0]} mm to the image's {sizes[1]} mm grid."
     return Mask(array, grid, (*mask.notes, note))
 
 

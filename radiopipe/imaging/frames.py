@@ -1,5 +1,6 @@
 """Choosing one frame of a series, and finding when the contrast arrives."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
@@ -47,7 +48,10 @@ def choose_frame(image: Image, choice: FrameChoice, mask: Mask | None = None) ->
         )
     if choice == "peak":
         return int(mean_curve(image, mask).argmax())
-    return _frame_of_phase(image, choice, mask)
+    times, injection = image.times_s, image.acquisition.injection_time_s
+    is_timed = times is not None and injection is not None and injection < times[-1]
+    curve = np.zeros(image.frames) if is_timed else mean_curve(image, mask)  # decode nothing without need
+    return phase_frame(choice, curve, times, injection)
 
 
 def mean_curve(image: Image, mask: Mask | None = None) -> np.ndarray:
@@ -76,7 +80,7 @@ def first_enhanced(curve: np.ndarray) -> int | None:
     rise = curve[peak] - np.median(curve[:first])
     if rise <= 4.5 * noise:
         return None
-    clearance = np.clip(3 * noise, 0.02 * rise, 0.15 * rise)
+    clearance = np.clip(3 * noise, (0.003 if len(curve) >= 8 else 0.1) * rise, 0.15 * rise)
     while first > 1 and curve[first - 1] - np.median(curve[: first - 1]) > clearance:
         first -= 1
     return first
@@ -92,31 +96,34 @@ def arrival_time(curve: np.ndarray, times: np.ndarray, first: int) -> float:
     return float(np.clip(start, before, times[first]))
 
 
-def contrast_start(image: Image, mask: Mask | None = None) -> tuple[int, float | None]:
+def contrast_start(
+    curve: np.ndarray, times_s: Sequence[float] | None, injection_s: float | None = None
+) -> tuple[int, float | None]:
     """The first frame after contrast, and the time in seconds of injection or else of detected arrival.
 
     Where neither is known, these are frame 1 and None.
     """
-    times, injection = image.times_s, image.acquisition.injection_time_s
-    if times and injection is not None and injection < times[-1]:
-        return int(np.searchsorted(times, injection, side="right")), injection
-    curve = mean_curve(image, mask)
+    if times_s is not None and injection_s is not None and injection_s < times_s[-1]:
+        return int(np.searchsorted(times_s, injection_s, side="right")), injection_s
     first = first_enhanced(curve)
-    if first is None or times is None:
+    if first is None or times_s is None:
         return first or 1, None
-    return first, arrival_time(curve, np.array(times), first)
+    return first, arrival_time(curve, np.array(times_s), first)
 
 
-def _frame_of_phase(image: Image, phase: str, mask: Mask | None) -> int:
-    first, start = contrast_start(image, mask)
+def phase_frame(
+    phase: str, curve: np.ndarray, times_s: Sequence[float] | None, injection_s: float | None = None
+) -> int:
+    """The `pre`, `early` or `late` frame of a mean curve, as `choose_frame` defines them."""
+    first, start = contrast_start(curve, times_s, injection_s)
     if phase == "pre":
         if first == 0:
             raise InputError("every frame follows the injection, so none is 'pre'. Choose another frame.")
         return first - 1
-    if start is None or image.times_s is None:
-        return first if phase == "early" else image.frames - 1
+    if start is None or times_s is None:
+        return first if phase == "early" else len(curve) - 1
     wanted = start + SECONDS_AFTER_CONTRAST[phase]
-    return first + int(np.abs(np.array(image.times_s[first:]) - wanted).argmin())
+    return first + int(np.abs(np.array(times_s[first:]) - wanted).argmin())
 
 
 def _frame_at_energy(image: Image, kev: float) -> int:

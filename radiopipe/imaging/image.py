@@ -89,6 +89,7 @@ class Image:
     acquisition: Acquisition = field(default_factory=Acquisition)
     notes: tuple[str, ...] = ()
     decode_stack: Callable[[Sequence[int], Box], np.ndarray] | None = None
+    stored_2d: bool = False  # the file itself has two axes, unlike DICOM or a 3D file of one slice
 
     @classmethod
     def from_array(cls, array: np.ndarray, grid: Grid | None = None) -> "Image":

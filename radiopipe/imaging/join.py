@@ -30,4 +30,4 @@ def join_frames(images: Sequence[Image], paths: Sequence[Path]) -> Image:
 
     notes = tuple(dict.fromkeys(note for image in images for note in image.notes))
     joined = lazy_image(paths[0], first.grid, len(places), read, Access.FRAME, 4, notes=notes)
-    return replace(joined, acquisition=first.acquisition)
+    return replace(joined, acquisition=first.acquisition, stored_2d=first.stored_2d)

@@ -62,5 +62,7 @@ def open_metaimage(path: Path) -> Image:
         skipped = source.stat().st_size - math.prod(shape) * frames * dtype.itemsize
     colour = channels in (3, 4) and dtype == np.uint8 and rank == 2
     return block_image(
-        Block(source, dtype, frames, channels > 1, colour, encoding, max(start, skipped)), grid
+        Block(source, dtype, frames, channels > 1, colour, encoding, max(start, skipped)),
+        grid,
+        stored_2d=rank == 2,
     )

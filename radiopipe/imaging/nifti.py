@@ -58,7 +58,11 @@ def open_nifti(path: Path) -> Image:
     grid = _grid(header, (z, y, x))
     notes = ["The NIfTI file's qform and sform disagree; the qform was used."] if grid.as_stored else []
     return block_image(
-        _block(path, header, frames), grid, times_s=_times(header, rest[0]), notes=tuple(notes)
+        _block(path, header, frames),
+        grid,
+        times_s=_times(header, rest[0]),
+        notes=tuple(notes),
+        stored_2d=rank == 2,
     )
 
 

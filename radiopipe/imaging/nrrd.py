@@ -74,6 +74,7 @@ def open_nrrd(path: Path) -> Image:
         _block(path, header, frames, listed == 0, math.prod(sizes)),
         _grid(header, shape, spatial),
         times_s=_times(header, listed, frames) if listed is not None and frames > 1 else None,
+        stored_2d=len(spatial) == 2,
         acquisition=Acquisition(
             repetition_time_ms=_number(header, "MultiVolume.DICOM.RepetitionTime"),
             flip_angle_deg=_number(header, "MultiVolume.DICOM.FlipAngle"),

@@ -43,7 +43,7 @@ def open_picture(path: Path, *, as_labels: bool = False) -> Image:
                 planes.append(convert(picture)[box[1:]])
         yield planes[0][None] if len(planes) == 1 else np.stack(planes)
 
-    return lazy_image(path, grid, 1, read, Access.SLICE, 2)
+    return lazy_image(path, grid, 1, read, Access.SLICE, 2, stored_2d=pages == 1)
 
 
 def is_jpeg(path: Path) -> bool:

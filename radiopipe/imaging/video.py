@@ -31,7 +31,9 @@ def open_video(path: Path) -> Image:
         stamps = sorted(dts if pts is None else pts for pts, dts, hidden, _ in packets if not hidden)
         times = tuple(float((stamp - stamps[0]) * stream.time_base) for stamp in stamps)
     player = _Player(path)
-    return lazy_image(path, unplaced_grid(shape), len(times), player.read, Access.FRAME, 1, times_s=times)
+    return lazy_image(
+        path, unplaced_grid(shape), len(times), player.read, Access.FRAME, 1, times_s=times, stored_2d=True
+    )
 
 
 class _Player:

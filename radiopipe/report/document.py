@@ -2,10 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from math import ceil
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
+
+TEXT_WIDTH = 6.9  # inches, on A4
+_LINE = 112  # characters across a table
+_SHORT = 26  # a cell up to this long is kept on one line
+_FRONT_LINES = 37  # lines of text that fit page one beside its figures, at full size
 
 
 @dataclass
@@ -41,6 +47,20 @@ class Table:
     note: str = ""
     text_columns: int = 1  # these come first and are set flush left; the rest are figures
 
+    def widths(self) -> list[float]:
+        """Each column's share of the width: room for its figures on one line, and for text to wrap."""
+        rows = [row for row in self.rows if len(row) == len(self.header)]
+        needs = []
+        for index, title in enumerate(self.header):
+            longest = max((len(row[index]) for row in rows), default=0)
+            word = max(map(len, title.split()), default=0)
+            needs.append(min(max(longest, min(word + 1, 16), min(len(title), 12)), 60) + 3)
+        spare = _LINE - sum(need for need in needs if need <= _SHORT)
+        wide = sum(need for need in needs if need > _SHORT)
+        shrink = min(1.0, max(spare, _SHORT) / wide) if wide else 1.0
+        needs_now = [need if need <= _SHORT else max(need * shrink, 16) for need in needs]
+        return [need / sum(needs_now) for need in needs_now]
+
 
 @dataclass
 class Chart:
@@ -59,7 +79,7 @@ class Picture:
     name: str
     caption: str
     png: bytes
-    width: float = 6.9  # inches; the page's text is 6.9 wide
+    width: float = TEXT_WIDTH  # inches
 
 
 @dataclass
@@ -102,6 +122,29 @@ class Document:
         yield from flatten(self.front)
         for section in self.sections:
             yield from flatten(section.blocks)
+
+    def numbers(self) -> dict[int, str]:
+        """ "Table 1" and the like, by the `id` of each captioned block after page one."""
+        counts, numbers = {"Table": 0, "Figure": 0}, {}
+        for block in flatten([block for section in self.sections for block in section.blocks]):
+            if isinstance(block, Table | Chart | Picture) and block.caption:
+                kind = "Table" if isinstance(block, Table) else "Figure"
+                counts[kind] += 1
+                numbers[id(block)] = f"{kind} {counts[kind]}"
+        return numbers
+
+    def front_scale(self) -> float:
+        """How far page one's type and figures shrink, so that a wordy one still fits its sheet."""
+        blocks = list(flatten(self.front))
+        paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
+        paragraphs += [item for block in blocks if isinstance(block, Bullets) for item in block.items]
+        rows = [row for block in blocks if isinstance(block, Table) for row in block.rows]
+        lines = (
+            2 * ceil(len(self.title) / 58)
+            + sum(ceil(len(item.lead + item.text) / 118) + 0.3 for item in paragraphs)
+            + sum(ceil(sum(map(len, row)) / 105) + 0.3 for row in rows)
+        )
+        return min(1.0, (_FRONT_LINES / lines) ** 0.5)
 
 
 def flatten(blocks: Sequence[Block]) -> Iterator[Block]:

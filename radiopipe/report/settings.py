@@ -14,7 +14,7 @@ class ReportSettings(Settings):
     """What is predicted, such as "more than two metastatic axillary nodes"."""
     population: str | None = Field(None, max_length=240)
     """For whom, such as "women with T1 or T2 breast cancer, before surgery"."""
-    class_names: dict[str | int, str] = {}
+    class_names: dict[str | int, str] = Field(default_factory=dict)
     """Words for the labels, such as `{0: low burden, 1: high burden}`."""
     synthetic: bool = False
     """Say on every report and patient sheet that the data are generated."""

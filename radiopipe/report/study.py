@@ -15,7 +15,8 @@ from radiopipe.report.document import Section
 from radiopipe.report.settings import ReportSettings
 from radiopipe.stats.settings import CutoffRule, IntervalSettings
 
-JUDGED = ("cv", "validation", "test")  # the parts of `Model.predictions` that get performance figures
+BY_SITE = "leave_one_site_out"
+JUDGED = ("cv", BY_SITE, "validation", "test")  # the parts of `Model.predictions` that get figures
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Predictions:
     rows: NDArray  # places in `Cases`
     scores: NDArray  # (rows,) for the positive class, or (rows, classes) past two classes
     cutoffs: NDArray | None = None  # like `scores`: each row's own fold's cutoff. None: the model's
+    folds: NDArray | None = None  # each row's fold, from 0, for figures by fold
 
 
 @dataclass
@@ -76,8 +78,8 @@ class Selection:
 class Model:
     """A model, network, reader or combination.
 
-    `predictions` may have "cv" (nested, out of fold), "validation" and "test". Rows without a label, and
-    those under any other key, are written to predictions.csv but not judged.
+    `predictions` may have "cv" (nested, out of fold), "leave_one_site_out", "validation" and "test". Rows
+    without a label, and those under any other key, are written to predictions.csv but not judged.
     """
 
     name: str
@@ -92,6 +94,9 @@ class Model:
     linear: Linear | None = None  # for a binary linear model; shown in full up to 20 terms
     importance: dict[str, float] = field(default_factory=dict)  # the fall in AUC when an input is shuffled
     selection: Selection | None = None
+    components: list["Model"] = field(default_factory=list)  # late fusion: the model behind each input
+    repeated_aucs: Sequence[float] = ()  # test AUCs of the whole fit on other random splits
+    permuted_aucs: Sequence[float] = ()  # cross-validated AUCs with shuffled labels
     extra: dict[str, Any] = field(default_factory=dict)  # added to this model's entry in results.json
 
 

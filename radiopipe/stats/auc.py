@@ -40,7 +40,7 @@ def auc_rows(truth: ArrayLike, scores: ArrayLike) -> NDArray:
 
 
 def macro_auc(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The mean one-vs-rest AUC of the classes present. `labels` count from 0; `scores` is (cases, classes)."""
+    """The mean one-vs-rest AUC of the classes present. `labels` count from 0; `scores`: (cases, classes)."""
     labels, scores = np.asarray(labels), np.asarray(scores)
     return float(np.mean([auc(labels == k, scores[:, k]) for k in np.unique(labels)]))
 

@@ -29,9 +29,9 @@ class IntervalSettings(Settings):
     """Resamples of patients, wherever an interval or a test resamples."""
     correction: Literal["holm", "bonferroni", "none"] = "holm"
     """The correction of DeLong p values for the number of comparisons."""
-    readers: list[str] = []
+    readers: list[str] = Field(default_factory=list)
     """Columns with readers' calls or scores, to be judged beside the models."""
-    reader_cutoffs: dict[str, float] = {}
+    reader_cutoffs: dict[str, float] = Field(default_factory=dict)
     """Fixed cutoffs for readers' scores, such as `{birads: 4}`. Any other is found, and cross-validated."""
-    any_of: dict[str, Annotated[list[str], Field(min_length=2)]] = {}
+    any_of: dict[str, Annotated[list[str], Field(min_length=2)]] = Field(default_factory=dict)
     """OR-combinations: each name is positive where any of its models or readers is."""

@@ -1,0 +1,136 @@
+"""Numbers and names as the report prints them."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from radiopipe.report.study import BY_SITE, Model, Study
+from radiopipe.stats.estimate import Estimate
+from radiopipe.stats.settings import TargetSensitivity
+
+NONE = "–"
+PARTS = {
+    "cv": "Cross-validation",
+    BY_SITE: "Each site left out",
+    "validation": "Validation set",
+    "test": "Test set",
+}
+SPLITS = {"train": "Training", "validation": "Validation", "test": "Test"}
+SYNTHETIC = "These patients are generated, not real. No figure here says anything about real patients."
+
+
+def fixed(value: float, digits: int = 2) -> str:
+    """With this many decimals and a true minus sign."""
+    if not math.isfinite(value):
+        return NONE if math.isnan(value) else "∞"
+    return f"{value:z.{digits}f}".replace("-", "−")
+
+
+def three(value: float) -> str:
+    """With three decimals, as AUCs are."""
+    return fixed(value, 3)
+
+
+def percent(share: float, digits: int = 0) -> str:
+    """A share as a percentage, which rounding never makes none or all."""
+    if math.isnan(share):
+        return NONE
+    text, step = f"{100 * share:.{digits}f}", 10.0**-digits
+    if 0 < share < 1 and float(text) in (0, 100):
+        return f"<{step:g}%" if share < 0.5 else f">{100 - step:g}%"
+    return f"{text}%"
+
+
+def fine_percent(share: float) -> str:
+    """A percentage with one decimal."""
+    return percent(share, 1)
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """A number of any size, to a few significant digits."""
+    if not math.isfinite(value):
+        return fixed(value)
+    text = f"{value:,.0f}" if 10**digits <= abs(value) + 0.5 < 1e7 else f"{value:z.{digits}g}"
+    return text.replace("-", "−")
+
+
+def with_interval(estimate: Estimate | None, style: Callable[[float], str] = three) -> str:
+    """Such as "0.812 (0.701–0.889)"."""
+    if estimate is None or math.isnan(estimate.value):
+        return NONE
+    if math.isnan(estimate.low):
+        return style(estimate.value)
+    low, high = style(estimate.low), style(estimate.high)
+    to = " to " if estimate.low < 0 or not high[0].isdigit() else "–"
+    return f"{style(estimate.value)} ({low.removesuffix('%')}{to}{high})"
+
+
+def p_value(p: float) -> str:
+    """As journals print it."""
+    return "<0.001" if p < 0.001 else three(p)
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 patient" or "1,204 patients"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(words: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def shortened(text: str, most: int) -> str:
+    """Text cut in the middle, since names often differ only at their ends."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def sentence(text: str) -> str:
+    """With a capital and a full stop."""
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
+
+
+def class_names(study: Study) -> list[str]:
+    """What the report calls each class."""
+    given = {str(label): name for label, name in study.report.class_names.items()}
+    classes = list(study.cases.classes)
+    plain = [f"class {name}" if name.lstrip("-").isdigit() else name for name in classes]
+    if classes in (["0", "1"], ["-1", "1"]):
+        plain = ["negative", "positive"]
+    return [shortened(given.get(name, word), 60) for name, word in zip(classes, plain, strict=True)]
+
+
+def unit(study: Study) -> str:
+    """What is counted: patients, unless some have several cases."""
+    return "patient" if len(set(study.cases.patients)) == len(study.cases.ids) else "case"
+
+
+def part_name(study: Study, part: str) -> str:
+    """What a part of the cases is called in a heading."""
+    if part == "test" and study.kind != "development":
+        return f"{'New' if study.kind == 'external' else 'Evaluated'} {unit(study)}s"
+    return PARTS[part]
+
+
+def cutoff_text(cutoff: float) -> str:
+    """A cutoff to three significant digits, or more where it is close to 1."""
+    digits = 3 - int(math.log10(1 - cutoff)) if 0.99 < cutoff < 1 else 3
+    return significant(cutoff, digits)
+
+
+def cutoff_origin(study: Study, model: Model) -> str:
+    """How the cutoff was chosen, in a sentence or two."""
+    rule = model.cutoff_rule
+    if isinstance(rule, int | float):
+        return "The cutoff was fixed in advance, not chosen from these data."
+    aim = "gives the best balance of sensitivity and specificity (Youden’s index)"
+    if isinstance(rule, TargetSensitivity):
+        aim = f"is the highest that reaches a sensitivity of {100 * rule.sensitivity:g}%"
+    test = model.predictions.get("test")
+    if test is not None and test.cutoffs is not None:
+        return (
+            f"The cutoff {aim} in these {unit(study)}s. The figures below are cross-validated: each "
+            "patient was called by a cutoff found on the others."
+        )
+    frozen = ", and was frozen before the test patients were scored" if test is not None else ""
+    return f"The cutoff {aim} in the patients used for development{frozen}."

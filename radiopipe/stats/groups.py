@@ -1,0 +1,42 @@
+"""The tests of a paper's Table 1: does a characteristic differ between groups of patients?"""
+
+from collections.abc import Sequence
+from math import nan
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+_SHAPIRO_MOST = 5000  # past this, the test's p value is not reliable
+
+
+def looks_normal(groups: Sequence[NDArray]) -> bool:
+    """Whether every group passes the Shapiro-Wilk test at 0.05."""
+    return all(
+        3 <= len(group) <= _SHAPIRO_MOST and np.ptp(group) > 0 and stats.shapiro(group).pvalue >= 0.05
+        for group in groups
+    )
+
+
+def compare_numbers(groups: Sequence[NDArray], normal: bool) -> tuple[str, float]:
+    """The test that suits the groups, and its p value (NaN where there is nothing to test)."""
+    groups = [group for group in groups if len(group)]
+    if len(groups) < 2 or np.ptp(np.concatenate(groups)) == 0:
+        return "", nan
+    if len(groups) == 2:
+        name, test = ("Student's t", stats.ttest_ind) if normal else ("Mann–Whitney U", stats.mannwhitneyu)
+    else:
+        name, test = ("ANOVA", stats.f_oneway) if normal else ("Kruskal–Wallis", stats.kruskal)
+    return name, float(test(*groups).pvalue)
+
+
+def compare_counts(table: NDArray) -> tuple[str, float]:
+    """Chi-square on a table of levels by groups or, where an expected count is under 5, Fisher's exact test."""
+    table = table[table.any(axis=1)][:, table.any(axis=0)]
+    if min(table.shape) < 2:
+        return "", nan
+    if stats.contingency.expected_freq(table).min() >= 5:
+        return "chi-square", float(stats.chi2_contingency(table).pvalue)
+    # Larger tables are too many to list, so they are sampled, with a fixed seed.
+    method = None if table.shape == (2, 2) else stats.MonteCarloMethod(rng=np.random.default_rng(0))
+    return "Fisher's exact", float(stats.fisher_exact(table, method=method).pvalue)

@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import Path
 
 MAX_FRAME_VOXELS = 2**30  # one volume: 1024 x 1024 x 1024
 MAX_IMAGE_VOXELS = 2**33  # all frames of a series together
@@ -10,7 +11,9 @@ MAX_GREY_LEVELS = 4_096
 MAX_ROWS = 200_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 200_000_000
+CASE_SECONDS = 3600.0  # the default time limit of one case
 
+WORKER_BYTES = 2**30  # a full-size DCE series needs up to this much
 THREADS_VARIABLE = "RADIOPIPE_THREADS"
 
 
@@ -27,3 +30,23 @@ def cores() -> int:
     from joblib import cpu_count
 
     return cpu_count()
+
+
+def memory_bytes() -> int:
+    """The machine's memory or, where that is less, the limit of the container or batch job."""
+    from psutil import virtual_memory
+
+    return min([virtual_memory().total, *control_group_limits()])
+
+
+def control_group_limits(root: Path = Path("/")) -> list[int]:
+    """The memory limits in bytes of this process's Linux control group and those above it, v1 or v2."""
+    membership, mount, found = root / "proc/self/cgroup", root / "sys/fs/cgroup", []
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controller, group = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controller else "memory.max"
+        for level in [Path(group.lstrip("/")), *Path(group.lstrip("/")).parents]:
+            file = mount / controller / level / name
+            if file.exists() and (text := file.read_text().strip()).isdigit():
+                found.append(int(text))
+    return found

@@ -32,7 +32,7 @@ class OutcomeSettings(Settings):
     """The positive one of two classes, where that is not evident."""
     classes: list[Text] | None = Field(None, min_length=2)
     """Every class, in order; of two, the second is positive. Needed for more than five."""
-    cut: list[str] = []
+    cut: list[str] = Field(default_factory=list)
     """Thresholds that cut a count into classes: `"> 2"`, or `["> 0", "> 2"]`."""
     names: list[Text] | None = Field(None, min_length=2)
     """What to call the classes, in order, such as `[low burden, high burden]`."""
@@ -122,11 +122,12 @@ def _find_classes(texts: list[str], settings: OutcomeSettings, place: str) -> li
         spelling.setdefault(plain, plain if _is_number(plain) else " ".join(text.split()))
     found = list(spelling.values())
     by_truth = {truth: [name for name in found if _truth(name) is truth] for truth in (False, True, None)}
-    if by_truth[False] and by_truth[True] and not all(map(_is_number, found) if by_truth[None] else [False]):
+    is_count = len(found) > 2 and all(map(_is_number, found))
+    if by_truth[False] and by_truth[True] and not is_count:
         if by_truth[None]:
             raise InputError(
-                f"{place}: {listing(repr(name) for name in by_truth[None])} stands among {by_truth[False][0]} "
-                f"and {by_truth[True][0]}. Correct or empty it, or list every class in outcome.classes."
+                f"{place}: {listing(map(repr, by_truth[None]))} stands among {by_truth[False][0]} and "
+                f"{by_truth[True][0]}. Correct or empty it, or list every class in outcome.classes."
             )
         return [by_truth[False][0], by_truth[True][0]]
     found.sort(key=lambda name: (0, float(name), "") if _is_number(name) else (1, 0.0, name.casefold()))

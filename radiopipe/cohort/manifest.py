@@ -24,6 +24,9 @@ class Row:
     folder: Path
     number: int = 0  # the row in the sheet
     decimal: str = "."
+    # What was asked of the row, so that the cache knows exactly what a result rests on.
+    cells_read: set[str] = field(default_factory=set, compare=False, repr=False)
+    paths_read: set[str] = field(default_factory=set, compare=False, repr=False)
     _digests: dict[Path, dict[str, str]] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
@@ -34,19 +37,22 @@ class Row:
 
     def has(self, column: str) -> bool:
         """Whether the manifest has this column."""
+        self.cells_read.add(column_key(column))
         return column_key(column) in self.cells
 
     def cell(self, column: str) -> str:
         """A cell's text; empty if it is blank or NA, or the column is absent."""
-        text = self.cells.get(column_key(column), "")
+        text = self.cells[column_key(column)] if self.has(column) else ""
         return "" if is_missing(text) else text
 
     def with_cells(self, cells: Mapping[str, str]) -> "Row":
         """A copy with some cells replaced."""
-        return replace(self, cells={**self.cells, **{column_key(name): text for name, text in cells.items()}})
+        changed = {**self.cells, **{column_key(name): text for name, text in cells.items()}}
+        return replace(self, cells=changed, cells_read=set(), paths_read=set())
 
     def paths(self, column: str) -> list[Path]:
         """The files or folders that a cell names, joined by `|`."""
+        self.paths_read.add(column_key(column))
         parts = [part.strip().strip('"').replace("\\", "/") for part in self.cell(column).split("|")]
         if not any(parts):
             raise InputError(f"the '{column}' cell is empty. Give the path of a file or folder.")
@@ -123,8 +129,7 @@ def read_manifest(path: str | Path, encoding: str | None = None, *, check_ids: b
     rows = []
     for number, texts in sheet.rows():
         cells = {key: text for key, text in zip(keys, texts, strict=True) if key}
-        row = Row(texts[id_index], "", cells, folder, number, sheet.decimal)
-        rows.append(row)
+        rows.append(Row(texts[id_index], "", cells, folder, number, sheet.decimal))
     if column_key(id_column) == "image":
         rows = _name_by_path(rows)
     if check_ids and (problems := id_problems((row.number, row.case_id) for row in rows)):

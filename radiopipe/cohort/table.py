@@ -97,7 +97,7 @@ def read_table(
     `labels` is None where no column is called `label`; any other name given must exist.
     """
     sheet = read_sheet(path, encoding)
-    record = _read_record(sheet.path)
+    record = read_record(sheet.path)
     label = label or "label"
     id_index = _id_index(sheet, label)
     is_feature = _feature_flags(sheet, id_index, label, record)
@@ -110,7 +110,7 @@ def read_table(
         for index, cells in texts.items()
         if index != id_index and sheet.columns[index] and not sheet.columns[index].startswith("diagnostics_")
     }
-    if "label" in meta or any(name.startswith("diagnostics_") for name in sheet.columns) and label == "label":
+    if "label" in meta or (_is_batch_output(sheet) and label == "label"):
         meta.pop("Label", None)  # pyradiomics's mask value
     table = FeatureTable(sheet.path, case_ids, features, values, None, meta, record)
     if outcomes is not None:
@@ -125,7 +125,7 @@ def read_table(
     return replace(table, labels=labels, meta=meta, repeats=_read_repeats(table))
 
 
-def _read_record(table: Path) -> dict[str, Any]:
+def read_record(table: Path) -> dict[str, Any]:
     """features.json, unless the file of that name is another program's."""
     path = record_path(table)
     if not path.is_file():
@@ -136,6 +136,10 @@ def _read_record(table: Path) -> dict[str, Any]:
     return record if "providers" in record else {}
 
 
+def _is_batch_output(sheet: Sheet) -> bool:
+    return any(name.startswith("diagnostics_") for name in sheet.columns)
+
+
 def _id_index(sheet: Sheet, label: str) -> int | None:
     """The ID column: by name, or else FAE's first column, unless that holds measurements."""
     if named := sheet.find(*ID_COLUMNS):
@@ -143,9 +147,10 @@ def _id_index(sheet: Sheet, label: str) -> int | None:
     first = [cells[0] for _, (_, cells) in zip(range(200), sheet.rows(), strict=False)]
     is_measured = any(re.fullmatch(r"-?\d*[.,]\d+([eE][-+]?\d+)?", cell) for cell in first)
     name = column_key(sheet.columns[0])
-    if not is_measured and name not in {column_key(label), "label", "split", "site"} and any(first):
-        if len(set(first)) == len(first) or not (name == "patientid" or sheet.find("image")):
-            return 0
+    has_other_role = name in {column_key(label), "label", "split", "site"}
+    is_group = len(set(first)) < len(first) and (name == "patientid" or sheet.find("image"))
+    if any(first) and not (is_measured or has_other_role or is_group):
+        return 0
     if image := sheet.find("mask", "image"):
         return sheet.columns.index(image)
     return None
@@ -153,7 +158,7 @@ def _id_index(sheet: Sheet, label: str) -> int | None:
 
 def _feature_flags(sheet: Sheet, id_index: int | None, label: str, record: dict[str, Any]) -> list[bool]:
     """Which columns may be features. Where the table's maker is known, columns added by hand are not."""
-    is_batch_output = any(name.startswith("diagnostics_") for name in sheet.columns)
+    is_batch_output = _is_batch_output(sheet)
     reserved = _NEVER_FEATURES | {column_key(label)}
 
     def is_feature(name: str) -> bool:

@@ -33,7 +33,7 @@ class Provider(ABC, Generic[S]):
 
     settings_type: ClassVar[type[Settings]] = Settings
     batch_size: int = 1
-    in_main_process: bool = False  # true for providers that thread by themselves or hold a GPU
+    single_worker: bool = False  # true for a provider that holds a GPU
 
     def __init__(self, name: str, settings: S) -> None:
         self.name = name
@@ -41,7 +41,7 @@ class Provider(ABC, Generic[S]):
 
     @abstractmethod
     def extract(self, case: Case) -> Features:
-        """The case's features, named without the provider's prefix."""
+        """The case's features, without the provider's prefix. Names that start `meta.` are never fitted on."""
 
     def extract_batch(self, cases: Sequence[Case]) -> list[Features]:
         """Features of up to `batch_size` cases. If it raises, each case is tried again alone."""
@@ -58,10 +58,6 @@ class Provider(ABC, Generic[S]):
     def masks(self) -> list[str]:
         """The manifest columns that it reads as masks. The first one outlines the lesion."""
         return ["mask"]
-
-    def cells(self) -> list[str]:
-        """Other manifest columns that it reads where they are present."""
-        return []
 
     def files(self) -> list[Path]:
         """Files or folders that its settings name, such as weights. Their contents key the cache."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from radiopipe.cohort.manifest import Row
-from radiopipe.errors import InputError
+from radiopipe.errors import InputError, listing
 from radiopipe.imaging.image import Image, Mask
 from radiopipe.imaging.read import read_image, read_mask
 
@@ -15,9 +15,11 @@ class Case:
     """A manifest row with its files opened on demand. Column names are matched in any letter case."""
 
     row: Row
-    images: dict[str, Image] = field(default_factory=dict)  # opened, or published by providers
+    images: dict[tuple[object, ...], Image] = field(default_factory=dict)
+    published: dict[str, Image] = field(default_factory=dict)
     masks: dict[tuple[object, ...], Mask] = field(default_factory=dict)
     provider: str = ""  # the one at work
+    used: dict[str, Image | Mask] = field(default_factory=dict)  # by it, by column
     notes: list[str] = field(default_factory=list)
     attachments: dict[str, bytes] = field(default_factory=dict)
 
@@ -40,15 +42,21 @@ class Case:
 
     def image(self, column: str = "image") -> Image:
         """The image that a manifest column names, or that a provider published, such as `kinetics.ktrans`."""
-        if column not in self.images:
-            self.images[column] = read_image(
-                self.row.paths(column),
-                series=self.row.companion(column, "series") or None,
-                times_s=self.row.numbers(column, "times"),
-                pixel_spacing_mm=self.row.numbers(column, "pixel_spacing_mm"),
-            )
-        self.note(*self.images[column].notes)
-        return self.images[column]
+        image = self.published[column] if column in self.published else self._open(column)
+        self.note(*image.notes)
+        self.used.setdefault(column, image)
+        return image
+
+    def _open(self, column: str) -> Image:
+        if "." in column and not self.row.has(column):
+            offered = listing(self.published, 20) or "none"
+            raise InputError(f"no provider published the image '{column}'. Published: {offered}.")
+        paths, series = self.row.paths(column), self.row.companion(column, "series") or None
+        times, spacing = self.row.numbers(column, "times"), self.row.numbers(column, "pixel_spacing_mm")
+        key = (*paths, series, times, spacing)
+        if key not in self.images:
+            self.images[key] = read_image(paths, series=series, times_s=times, pixel_spacing_mm=spacing)
+        return self.images[key]
 
     def mask(self, column: str = "mask", on: str = "image", segment: str | None = None) -> Mask:
         """A non-empty mask on the grid of image `on`. `segment` serves where the manifest chooses none."""
@@ -61,6 +69,7 @@ class Case:
         if key not in self.masks:
             self.masks[key] = read_mask(paths[0], grid, segment=segment)
         self.note(*self.masks[key].notes)
+        self.used.setdefault(column, self.masks[key])
         return self.masks[key]
 
     def image_hash(self, column: str = "image") -> str:
@@ -73,7 +82,7 @@ class Case:
 
     def publish(self, name: str, image: Image) -> None:
         """Offer an image to later providers, as `PROVIDER.name`."""
-        self.images[f"{self.provider}.{name}"] = image
+        self.published[f"{self.provider}.{name}"] = image
 
     def attach(self, file_name: str, content: bytes) -> None:
         """Save a picture or a map beside the table, as `features.files/CASE/PROVIDER.file_name`."""

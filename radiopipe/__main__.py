@@ -1,0 +1,5 @@
+"""`python -m radiopipe`."""
+
+from radiopipe.cli.main import main
+
+main()

@@ -1,0 +1,87 @@
+"""`run`: all that a pipeline asks for, into one folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from radiopipe import limits
+from radiopipe.cohort.labels import encode_labels
+from radiopipe.errors import InputError, suggestion
+from radiopipe.files import check_output_folder
+from radiopipe.study.extract import Extraction, extract, read_cohort
+from radiopipe.study.pipeline import RUN_ENTRIES, Pipeline, PipelineLike, load_pipeline
+
+if TYPE_CHECKING:
+    from radiopipe.study.select_and_fit import Fit
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `run` did."""
+
+    extraction: Extraction
+    fit: "Fit"
+
+    @property
+    def failed(self) -> dict[str, str]:
+        return self.extraction.failed
+
+    def summary(self) -> str:
+        return f"{self.extraction.summary()}\n{self.fit.summary()}"
+
+
+def run(
+    manifest: str | Path,
+    output: str | Path,
+    pipeline: PipelineLike = None,
+    *,
+    seed: int | None = None,
+    label: str | None = None,
+    positive: str | None = None,
+    jobs: int | None = None,
+    encoding: str | None = None,
+    cluster: str | None = None,
+    time_limit: float = limits.CASE_SECONDS,
+) -> Run:
+    """Train the pipeline's networks, extract its features, then select, fit and report."""
+    output, settings = Path(output), load_pipeline(pipeline).with_options(label, positive, seed)
+    _check_first(manifest, output, settings, encoding)
+    if settings.networks:
+        from radiopipe.study.train import train
+
+        settings = _with_networks(
+            settings, train(manifest, output / "networks", settings, encoding=encoding).folders
+        )
+    extraction = extract(manifest, output / "features.csv", settings, jobs, encoding, cluster, time_limit)
+    if not extraction.cases:
+        case_id, cause = next(iter(extraction.failed.items()))
+        raise InputError(f"Every case failed, so there is nothing to fit. Case {case_id}: {cause}")
+    from radiopipe.study.select_and_fit import select_and_fit
+
+    return Run(extraction, select_and_fit(extraction.table, output, settings, jobs=jobs))
+
+
+def _check_first(manifest: str | Path, output: Path, pipeline: Pipeline, encoding: str | None) -> None:
+    """Find now what would otherwise stop the run only after hours of training and extraction."""
+    pipeline.build_providers()
+    cohort, column = read_cohort(manifest, pipeline, encoding), pipeline.outcome.column
+    for name in [
+        column,
+        *pipeline.evaluation.readers,
+        *(r.column for r in pipeline.exclude if not r.optional),
+    ]:
+        if not cohort.has(name):
+            raise InputError(
+                f"{cohort.path}: no column '{name}'. {suggestion(name, filter(None, cohort.columns))}"
+            )
+    encode_labels(cohort.column(column), pipeline.outcome, cohort.path)
+    check_output_folder(output, RUN_ENTRIES)
+
+
+def _with_networks(pipeline: Pipeline, folders: dict[str, Path]) -> Pipeline:
+    """Point each `network` provider at the network just trained for it."""
+    providers = {name: dict(entry) for name, entry in pipeline.providers.items()}
+    for name, entry in providers.items():
+        if entry["type"] == "network" and (folder := folders.get(entry.get("network") or name)):
+            entry["path"] = str(folder.absolute())
+    return pipeline.model_copy(update={"providers": providers})

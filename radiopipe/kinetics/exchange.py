@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from radiopipe.kinetics.fit import Fit, as_voxels, is_full
+from radiopipe.kinetics.fit import ALL, Fit, as_voxels, is_full
 from radiopipe.kinetics.inputs import Artery
 from radiopipe.kinetics.separable import ROWS, rate_at, solve
 
@@ -28,9 +28,9 @@ class ExchangeFit(Fit):
     ps: np.ndarray
     modes: tuple[tuple[np.ndarray, np.ndarray], ...] = field(repr=False)  # volume and rate
 
-    def curves(self) -> np.ndarray:
+    def curves(self, voxels: np.ndarray | slice = ALL) -> np.ndarray:
         """The fitted curves as (voxels, frames)."""
-        slow, fast = ((volume * rate)[:, None] * self.source.response(rate) for volume, rate in self.modes)
+        slow, fast = ((v * k)[voxels, None] * self.source.response(k[voxels]) for v, k in self.modes)
         return slow + fast
 
 

@@ -9,6 +9,8 @@ from radiopipe.errors import InputError
 from radiopipe.kinetics.inputs import Artery, Muscle
 from radiopipe.kinetics.separable import ROWS, Solution, rate_at
 
+ALL = slice(None)
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -25,10 +27,10 @@ class Fit:
     source: Artery | Muscle = field(repr=False)
     at_bound: dict[tuple[str, str], np.ndarray] = field(repr=False)  # by parameter, and "lower" or "upper"
 
-    def curves(self) -> np.ndarray:
+    def curves(self, voxels: np.ndarray | slice = ALL) -> np.ndarray:
         """The fitted curves as (voxels, frames): C = vp·Cp + Ktrans·Cp * exp(-kep·t)"""
-        leak = self.source.response(np.nan_to_num(self.kep).ravel())
-        return self.ktrans.reshape(-1, 1) * leak + self.vp.reshape(-1, 1) * self.source.plasma
+        ktrans, kep, vp = (np.ravel(part)[voxels] for part in (self.ktrans, self.kep, self.vp))
+        return ktrans[:, None] * self.source.response(np.nan_to_num(kep)) + vp[:, None] * self.source.plasma
 
 
 def as_voxels(tissue: ArrayLike, frames: int) -> tuple[np.ndarray, tuple[int, ...]]:

@@ -1,7 +1,7 @@
 """A frozen backbone that turns grey pictures into feature vectors."""
 
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,9 @@ import numpy as np
 import torch
 
 from radiopipe.errors import InputError
+from radiopipe.limits import threads
 from radiopipe.networks.backbones import load_backbone
+from radiopipe.networks.network import reproducible
 
 
 class Embedder:
@@ -28,21 +30,24 @@ class Embedder:
         )
         self.network = network.to(self.device, self.dtype, memory_format=torch.channels_last)
 
-    def __call__(self, pictures: Iterable[np.ndarray]) -> np.ndarray:
-        """(picture, feature) float32, from (size, size) pictures in 0..1, which are drawn as needed."""
-        remaining, vectors = iter(pictures), []
-        while chunk := list(islice(remaining, self.batch)):
-            padded = np.stack(chunk + [chunk[-1]] * (self.batch - len(chunk)))
-            vectors.append(self._forward(padded)[: len(chunk)])
-        return np.concatenate(vectors)
+    def __call__(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
+        """(picture, feature) float32, from (size, size) pictures in 0..1."""
+        padded = [*pictures, *[pictures[-1]] * (-len(pictures) % self.batch)]
+        batches = [padded[start : start + self.batch] for start in range(0, len(padded), self.batch)]
+        # Threads share out whole batches: within one, they would change the order of its sums.
+        before = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            with reproducible(), ThreadPoolExecutor(threads() if self.device.type == "cpu" else 1) as pool:
+                return np.concatenate(list(pool.map(self._forward, batches)))[: len(pictures)]
+        finally:
+            torch.set_num_threads(before)
 
     @torch.inference_mode()
-    def _forward(self, pictures: np.ndarray) -> np.ndarray:
-        grey = torch.from_numpy(pictures).to(self.device)[:, None]
+    def _forward(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
+        grey = torch.from_numpy(np.stack(pictures)).to(self.device)[:, None]
         colour = ((grey - self.mean) / self.std).to(self.dtype, memory_format=torch.channels_last)
-        # By default a GPU would round float32 to 10 bits (TF32), and disagree with other machines.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            return self.network(colour).float().cpu().numpy()
+        return self.network(colour).float().cpu().numpy()
 
 
 def _checked_device(name: str) -> torch.device:

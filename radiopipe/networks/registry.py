@@ -12,11 +12,15 @@ if TYPE_CHECKING:
 INPUTS = {
     "lesion": "radiopipe.networks.inputs:LesionInputs",
     "spectral": "radiopipe.networks.inputs:SpectralInputs",
+    "mammogram": "radiopipe.networks.mammogram_inputs:MammogramInputs",
+    "ceus": "radiopipe.networks.ceus_inputs:CeusInputs",
 }
 ARCHITECTURES = {
     "timm": "radiopipe.networks.timm_network:TimmNetwork",
     "repvgg_cbam": "radiopipe.networks.repvgg:RepVggCbam",
     "space_squeeze": "radiopipe.networks.space_squeeze:SpaceSqueeze",
+    "particle_space_time": "radiopipe.networks.particle_space_time:ParticleSpaceTime",
+    "i3d": "radiopipe.networks.i3d:TwoStreamI3d",
 }
 
 

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from radiopipe.errors import suggestion
 from radiopipe.networks.backbones import ModelName
+from radiopipe.networks.ceus_settings import CeusInput, I3dArchitecture, ParticleSpaceTimeArchitecture
 from radiopipe.settings import Settings, SettingsPath, validate
 
 MAX_CANDIDATES = 200
@@ -27,7 +28,7 @@ class LesionInput(Settings):
     """The manifest column of the lesion's mask."""
     size: Size = 224
     """The side of the square input, in pixels."""
-    region: Literal["masked", "box", "whole"] = "box"
+    region: Literal["masked", "box", "whole"] = "masked"
     """The lesion on black, its box with the background, or the whole image, which needs no mask."""
     margin: float = Field(0.2, ge=0, le=5)
     """Context added on each side of the lesion's box, as a fraction of its extent."""
@@ -65,6 +66,20 @@ class SpectralInput(Settings):
         if missing := set(self.use_kev or []) - set(self.energies_kev):
             raise ValueError(f"use_kev names {min(missing):g} keV, which is not in energies_kev")
         return self
+
+
+class MammogramInput(Settings):
+    """The axillary patch of a mediolateral oblique view, and non-axillary ones as extra samples."""
+
+    type: Literal["mammogram"] = "mammogram"
+    image: str = "image"
+    """The manifest column of the view. It needs no mask."""
+    size: Size = 224
+    """The side of the square input, in pixels."""
+    patch_mm: float = Field(105, ge=30, le=200)
+    """The side of a patch: 1500 pixels of 0.07 mm."""
+    height_fraction: float = Field(0.45, ge=0.15, le=1)
+    """The side of a patch as a share of the image's height, where the pixel size is unknown."""
 
 
 class TimmArchitecture(Settings):
@@ -111,9 +126,17 @@ def _default_type(kind: str) -> BeforeValidator:
     return BeforeValidator(lambda data: {"type": kind, **data} if isinstance(data, dict) else data)
 
 
-InputSettings = Annotated[LesionInput | SpectralInput, Field(discriminator="type"), _default_type("lesion")]
+InputSettings = Annotated[
+    LesionInput | SpectralInput | MammogramInput | CeusInput,
+    Field(discriminator="type"),
+    _default_type("lesion"),
+]
 ArchitectureSettings = Annotated[
-    TimmArchitecture | RepVggCbamArchitecture | SpaceSqueezeArchitecture,
+    TimmArchitecture
+    | RepVggCbamArchitecture
+    | SpaceSqueezeArchitecture
+    | ParticleSpaceTimeArchitecture
+    | I3dArchitecture,
     Field(discriminator="type"),
     _default_type("timm"),
 ]

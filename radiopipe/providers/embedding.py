@@ -1,7 +1,6 @@
 """Features of a pretrained image network, which is never trained on the study."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from radiopipe.cohort.manifest import Row
 from radiopipe.errors import InputError, require_extra
 from radiopipe.imaging.crops import Fit, Region, Slices, Window, crop_lesion, spread
 from radiopipe.imaging.frames import FrameChoice, choose_frame
@@ -74,6 +74,8 @@ class EmbeddingSettings(Settings):
             raise ValueError("give 'frame' or 'clip_frames', not both")
         if self.mask is None and self.crop != "whole":
             raise ValueError("without a mask there is no lesion to crop. Set 'crop: whole'")
+        if isinstance(self.frame, list) and len(set(self.frame) - {None}) < len(self.frame):
+            raise ValueError("'frame' must list each phase once")
         if self.window != "auto" and self.window[0] >= self.window[1]:
             raise ValueError("'window' is [black, white], with black the lower")
         return self
@@ -83,15 +85,14 @@ class EmbeddingProvider(Provider[EmbeddingSettings]):
     """Columns are `f0`, `f1`, ... or, for a list of phases, `frame_PHASE_f0`, ..."""
 
     settings_type = EmbeddingSettings
-    in_main_process = True
 
     def __init__(self, name: str, settings: EmbeddingSettings) -> None:
         super().__init__(name, settings)
-        self.batch_size = 4 * settings.batch_size
+        self.batch_size = 2 * settings.batch_size
+        self.single_worker = settings.device != "cpu"
 
     @cached_property
     def embedder(self) -> "Embedder":
-        require_extra("deep", "The provider 'embedding'", "torch", "timm")
         from radiopipe.networks.embedder import Embedder
 
         chosen = self.settings
@@ -99,24 +100,19 @@ class EmbeddingProvider(Provider[EmbeddingSettings]):
             chosen.model, chosen.weights, chosen.size, chosen.batch_size, chosen.precision, chosen.device
         )
 
-    def for_cohort(self, rows: Sequence[Mapping[str, str]]) -> Self:
-        _ = self.embedder  # Weights that cannot be loaded stop the command, not each case in turn.
+    def for_cohort(self, rows: Sequence[Row]) -> Self:
+        require_extra("deep", "The provider 'embedding'", "torch", "timm")
+        if missing := [path for path in self.files() if not path.exists()]:
+            raise InputError(f"{missing[0]}: no such model or weights. Check the provider '{self.name}'.")
         return self
 
     def extract(self, case: Case) -> Features:
         return self.extract_batch([case])[0]
 
     def extract_batch(self, cases: Sequence[Case]) -> list[Features]:
-        embedder = self.embedder
-        shapes: list[tuple[int, ...]] = []
-
-        def pictures(crops: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-            for crop in crops:
-                shapes.append(crop.shape[:2])
-                yield from crop.reshape(-1, *crop.shape[2:])
-
-        with ThreadPoolExecutor(2) as readers:  # They decode later cases while the network runs.
-            vectors = embedder(pictures(readers.map(self._crop, cases)))
+        crops = [self._crop(case) for case in cases]
+        shapes = [crop.shape[:2] for crop in crops]
+        vectors = self.embedder([picture for crop in crops for view in crop for picture in view])
         if not np.isfinite(vectors).all():
             raise InputError(f"'{self.settings.model}' gave values that are not finite. Check its weights.")
         parts = np.split(vectors, np.cumsum(np.prod(shapes, axis=1))[:-1])
@@ -140,7 +136,7 @@ class EmbeddingProvider(Provider[EmbeddingSettings]):
         """Pool (view, frame, feature) vectors into columns."""
         pool = np.mean if self.settings.pooling == "mean" else np.max
         if isinstance(self.settings.frame, list):
-            prefixes = [f"frame_{choice}_" for choice in self.settings.frame]
+            prefixes = [f"frame_{choice}_".replace(" ", "") for choice in self.settings.frame]
             rows = pool(vectors, axis=0).tolist()
         else:
             prefixes, rows = [""], [pool(vectors, axis=(0, 1)).tolist()]

@@ -1,13 +1,16 @@
 """Recognising what a path holds."""
 
+import os
+import re
+from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
 
-from radiopipe.errors import InputError
+from radiopipe.errors import InputError, listing
 from radiopipe.imaging.image import Image
-from radiopipe.imaging.metaimage import open_metaimage, read_metaimage_header
-from radiopipe.imaging.nifti import nifti_data_file, open_nifti
-from radiopipe.imaging.nrrd import nrrd_data_file, open_nrrd, read_nrrd_header
+from radiopipe.imaging.metaimage import open_metaimage
+from radiopipe.imaging.nifti import open_nifti
+from radiopipe.imaging.nrrd import open_nrrd
 from radiopipe.imaging.pictures import SIGNATURES, open_picture
 from radiopipe.imaging.video import open_video
 
@@ -21,6 +24,7 @@ class Format(Enum):
     PICTURE = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
     VIDEO = (".mp4", ".mov", ".avi", ".mkv", ".m4v", ".mpg", ".mpeg", ".wmv", ".webm", ".gif")
     DICOM = (".dcm", ".dicom", ".ima")
+    FOLDER = ()  # of numbered files in any format but DICOM
 
 
 OPENERS = {
@@ -49,9 +53,10 @@ def sniff(path: Path) -> Format | None:
 
 
 def format_of(path: Path) -> Format:
-    """The format of a file that must be an image. A folder is taken to hold DICOM."""
+    """The format of a file that must be an image. A folder with any DICOM file in it is DICOM."""
     if path.is_dir():
-        return Format.DICOM
+        holds_dicom = any(sniff(file) is Format.DICOM for file in files_under(path))
+        return Format.DICOM if holds_dicom else Format.FOLDER
     if path.stat().st_size == 0:
         raise InputError("the file is empty. Copy or export it again.")
     if kind := sniff(path):
@@ -66,13 +71,27 @@ def open_file(path: Path) -> Image:
     return OPENERS[format_of(path)](path)
 
 
-def data_file(path: Path) -> Path:
-    """The file that holds the voxels of a detached header (`.hdr`, `.nhdr`, `.mhd`), or else the path."""
-    match path.suffix.lower():
-        case ".hdr":
-            return nifti_data_file(path)
-        case ".nhdr":
-            return nrrd_data_file(path, read_nrrd_header(path))
-        case ".mhd":
-            return read_metaimage_header(path)[1]
-    return path
+def files_under(folder: Path) -> Iterator[Path]:
+    """The files in a folder and below it, without hidden ones, with numbers in names in their order."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted((name for name in folders if not name.startswith(".")), key=natural_order)
+        base = Path(parent)
+        yield from (base / name for name in sorted(names, key=natural_order) if not name.startswith("."))
+
+
+def natural_order(name: str) -> list[str]:
+    """A sorting key that puts phase2 before phase10."""
+    return [part.zfill(40) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
+
+
+def numbered_files(folder: Path) -> list[Path]:
+    """The frames of a folder without DICOM: image files whose names differ only in their numbers."""
+    files = [path for path in files_under(folder) if path.parent == folder and sniff(path)]
+    if len({re.sub(r"\d+", "#", path.name) for path in files}) > 1:
+        raise InputError(
+            f"the folder holds several images ({listing(path.name for path in files)}). Name one, or join "
+            "the paths of its frames with |."
+        )
+    if not files:
+        raise InputError("the folder holds no images. Check the path, and unpack any archive.")
+    return files

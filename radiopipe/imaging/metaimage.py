@@ -16,7 +16,7 @@ _TYPES = {
 }  # fmt: skip
 
 
-def read_metaimage_header(path: Path) -> tuple[dict[str, str], Path, int]:
+def _read_header(path: Path) -> tuple[dict[str, str], Path, int]:
     """The fields, the file that holds the voxels, and the byte at which they begin."""
     fields: dict[str, str] = {}
     with path.open("rb") as file:
@@ -33,7 +33,7 @@ def read_metaimage_header(path: Path) -> tuple[dict[str, str], Path, int]:
 
 def open_metaimage(path: Path) -> Image:
     """Open a 2D or 3D image. A fourth axis, or several channels, are its frames or colours."""
-    fields, source, start = read_metaimage_header(path)
+    fields, source, start = _read_header(path)
     sizes = [int(size) for size in fields["DimSize"].split()]
     rank, channels = len(sizes), int(fields.get("ElementNumberOfChannels", 1))
     if not 2 <= rank <= (4 if channels == 1 else 3):

@@ -66,7 +66,7 @@ def open_nifti(path: Path) -> Image:
     )
 
 
-def nifti_data_file(path: Path) -> Path:
+def _data_file(path: Path) -> Path:
     """The file that holds the voxels, which for a `.hdr` is the `.img` beside it."""
     return path.with_suffix({".hdr": ".img", ".HDR": ".IMG"}.get(path.suffix, path.suffix))
 
@@ -93,7 +93,7 @@ def _read_header(path: Path) -> dict[str, Any]:
 
 
 def _block(path: Path, header: dict[str, Any], frames: int) -> Block:
-    source, code = nifti_data_file(path), header["datatype"]
+    source, code = _data_file(path), header["datatype"]
     skip = max(int(header["vox_offset"]), 352 if source == path else 0)
     block = Block(source, np.dtype("u1"), encoding="gzip" if _is_gzip(source) else "raw", skip=skip)
     if code in _COLOUR_CHANNELS and frames == 1:

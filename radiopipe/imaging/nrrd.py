@@ -51,7 +51,7 @@ def read_nrrd_header(path: Path) -> NrrdHeader:
         return NrrdHeader(fields, keys, file.tell())
 
 
-def nrrd_data_file(path: Path, header: NrrdHeader) -> Path:
+def _data_file(path: Path, header: NrrdHeader) -> Path:
     """The file that holds the voxels, which a `.nhdr` names."""
     name = header.fields.get("datafile", path.name)
     if name.startswith("LIST") or ("datafile" in header.fields and re.search(r"%\d*d ", name)):
@@ -93,7 +93,7 @@ def _list_axis(header: NrrdHeader, rank: int) -> int | None:
 
 
 def _block(path: Path, header: NrrdHeader, frames: int, interleaved: bool, values: int) -> Block:
-    fields, source = header.fields, nrrd_data_file(path, header)
+    fields, source = header.fields, _data_file(path, header)
     dtype = _dtype(fields["type"].lower()).newbyteorder(">" if fields.get("endian") == "big" else "<")
     if fields["encoding"].lower() not in _ENCODINGS or int(fields.get("lineskip", 0)):
         raise InputError("this way of storing NRRD voxels is not read. Save the image as raw or gzip.")

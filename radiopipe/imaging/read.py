@@ -9,7 +9,7 @@ import numpy as np
 
 from radiopipe.errors import InputError, listing
 from radiopipe.imaging.align import align
-from radiopipe.imaging.formats import Format, format_of, open_file
+from radiopipe.imaging.formats import Format, format_of, numbered_files, open_file
 from radiopipe.imaging.image import Grid, Image, Mask
 from radiopipe.imaging.join import join_frames
 from radiopipe.imaging.labels import open_label_map
@@ -79,7 +79,12 @@ def read_mask(path: Path | str, grid: Grid, *, segment: str | float | None = Non
 def open_mask(path: Path) -> MaskFile:
     """Open a mask file, to list its segments."""
     with naming(path):
-        if (kind := format_of(path)) is not Format.DICOM:
+        if (kind := format_of(path)) is Format.FOLDER:
+            first, *others = numbered_files(path)
+            if others:
+                raise InputError(f"the folder holds {len(others) + 1} files. Name the mask's own file.")
+            return open_mask(first)
+        if kind is not Format.DICOM:
             return open_label_map(path, kind)
         from radiopipe.imaging.dicom.masks import open_dicom_mask
 
@@ -88,6 +93,8 @@ def open_mask(path: Path) -> MaskFile:
 
 def _open(path: Path, kind: Format) -> Image:
     with naming(path):
+        if kind is Format.FOLDER:
+            return read_image(numbered_files(path))
         return read_image(path) if kind is Format.DICOM else open_file(path)
 
 

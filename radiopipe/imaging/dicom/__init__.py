@@ -1,0 +1,1 @@
+"""DICOM series, segmentations and contours. Importing these modules loads pydicom."""

@@ -1,0 +1,35 @@
+"""What a SEG or RTSTRUCT says it was drawn on."""
+
+from radiopipe.errors import InputError
+from radiopipe.imaging.dicom.header import Elements
+from radiopipe.imaging.image import Grid
+
+
+def referenced_series(tags: Elements) -> set[str]:
+    """The UIDs of the series."""
+    items = tags.items("ReferencedSeriesSequence") + [
+        series
+        for space in tags.items("ReferencedFrameOfReferenceSequence")
+        for study in space.items("RTReferencedStudySequence")
+        for series in study.items("RTReferencedSeriesSequence")
+    ]
+    return {item.text("SeriesInstanceUID") for item in items} - {""}
+
+
+def referenced_spaces(tags: Elements) -> set[str]:
+    """The UIDs of the frames of reference."""
+    uids = {
+        item.text("FrameOfReferenceUID") for item in [tags, *tags.items("ReferencedFrameOfReferenceSequence")]
+    }
+    uids |= {item.text("ReferencedFrameOfReferenceUID") for item in tags.items("StructureSetROISequence")}
+    return uids - {""}
+
+
+def require_same_space(tags: Elements, grid: Grid) -> None:
+    """Refuse a mask from another scan: its coordinates may well fall inside this one, and mean nothing."""
+    spaces = referenced_spaces(tags)
+    if spaces and grid.uids and not grid.uids & (spaces | referenced_series(tags)):
+        raise InputError(
+            "the mask was drawn on another scan: it names neither the image's series nor its frame of "
+            "reference. Check the pairing. If an anonymiser broke the link, save the mask as NRRD or NIfTI."
+        )

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from radiopipe.settings import Settings
-from radiopipe.stats.settings import IntervalSettings
+from radiopipe.stats.settings import CutoffRule, IntervalSettings
 
 T = TypeVar("T")
 Searchable = T | Annotated[list[T], Field(min_length=1)]
@@ -112,21 +112,16 @@ class FeatureSet(Settings):
         return self
 
 
-class SensitivityTarget(Settings):
-    """A cutoff for ruling out."""
-
-    sensitivity: Annotated[float, Field(gt=0, le=1)]
-    """The highest cutoff that reaches this sensitivity on out-of-fold predictions is taken."""
-
-
 class EvaluationSettings(IntervalSettings):
     """The split, the folds, the cutoff and further validation, shared by all feature sets."""
 
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.3
     """The share of patients held out, where the table has no `split`."""
+    validation_size: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The share of patients set aside for validation as well. No coefficient is fitted to them."""
     folds: Annotated[int, Field(ge=3, le=50)] = 10
     """Cross-validation folds. Each outer fold tunes on the other folds."""
-    cutoff: Literal["youden"] | Annotated[float, Field(gt=0, lt=1)] | SensitivityTarget = "youden"
+    cutoff: CutoffRule = "youden"
     """`youden`, a fixed probability such as 0.2, or `{sensitivity: 0.95}`."""
     leave_one_site_out: bool = False
     """Also predict each site from a model fitted to the other sites."""
@@ -134,10 +129,19 @@ class EvaluationSettings(IntervalSettings):
     """Also repeat the whole fit on this many random splits, to show how much the test AUC owes to one."""
     permutations: Annotated[int, Field(ge=0, le=100_000)] = 0
     """Shuffles of the training labels, for a permutation test of the cross-validated AUC."""
-    readers: list[str] = Field(default_factory=list)
-    """Manifest columns with readers' yes/no calls or scores, compared with the models on the same cases."""
-    either: dict[str, Annotated[list[str], Field(min_length=2)]] = Field(default_factory=dict)
-    """Named rules that call a case positive when any of the listed feature sets or readers does."""
+
+    @field_validator("cutoff")
+    @classmethod
+    def _is_a_probability(cls, cutoff: CutoffRule) -> CutoffRule:
+        if isinstance(cutoff, float) and not 0 < cutoff < 1:
+            raise ValueError("a fixed cutoff is a probability between 0 and 1, such as 0.2")
+        return cutoff
+
+    @model_validator(mode="after")
+    def _leaves_training_patients(self) -> Self:
+        if self.test_size + self.validation_size >= 1:
+            raise ValueError("test_size and validation_size leave no patients to train on")
+        return self
 
 
 class IccSettings(Settings):

@@ -1,0 +1,156 @@
+"""The cases that `select-and-fit` works on, with their outcomes and their split."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radiopipe.cohort.exclusion import exclusion_reasons
+from radiopipe.cohort.labels import Labels, encode_labels
+from radiopipe.cohort.splits import assign_splits
+from radiopipe.cohort.table import FeatureTable
+from radiopipe.errors import InputError, listing
+from radiopipe.providers.base import Learned
+from radiopipe.study.pipeline import Pipeline
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The labelled cases that no rule excludes, sorted by ID so that the table's order changes nothing."""
+
+    table: FeatureTable
+    labels: Labels
+    splits: NDArray
+    is_drawn: bool  # whether the split was drawn here, and not given
+    left_out: dict[str, int]
+    learned: dict[str, Learned]
+
+    @cached_property
+    def patients(self) -> NDArray:
+        return np.array(self.table.patient_ids)
+
+    @cached_property
+    def sites(self) -> NDArray:
+        """Each case's site, or "" where there is none."""
+        return np.array(self.table.sites or [""] * len(self.splits))
+
+    def rows(self, split: str) -> NDArray:
+        """The rows of one split."""
+        return np.flatnonzero(self.splits == split)
+
+    def seen_by(self, provider: str) -> NDArray:
+        """Which rows a provider's training saw, by their patient's ID or by their image."""
+        learned, hashes = self.learned[provider], self.table.column("image_hash")
+        by_image = np.isin(hashes, learned.image_hashes) if hashes else False
+        return np.isin(self.patients, learned.seen) | by_image
+
+
+def load_cohort(table: FeatureTable, pipeline: Pipeline) -> Cohort:
+    """Apply exclusions, encode the outcome and split by patient."""
+    if table.labels is None:
+        raise InputError(
+            f"{table.path} has no 'label' column. Name the outcome's column with --label, or join a sheet "
+            "of outcomes with --outcomes."
+        )
+    reasons = exclusion_reasons(pipeline.exclude, table.column, len(table.case_ids), table.path)
+    rows = sorted((row for row, reason in enumerate(reasons) if not reason), key=table.case_ids.__getitem__)
+    if not rows:
+        raise InputError(f"{table.path}: the rules under 'exclude' leave no case. Check them.")
+    labels = encode_labels([table.labels[row] for row in rows], pipeline.outcome, table.path)
+    known = labels.codes >= 0
+    left_out = {
+        "Feature extraction failed": len(table.record.get("failed", {})),
+        **Counter(f"Excluded: {reason}" for reason in sorted(filter(None, reasons))),
+        "No outcome": int((~known).sum()),
+    }
+    if not known.all():
+        unlabelled = listing(table.case_ids[row] for row in np.array(rows)[~known])
+        logger.warning(f"{table.path}: cases without an outcome are left out: {unlabelled}.")
+    table = table.take(np.array(rows)[known])
+    labels = Labels(labels.classes, labels.codes[known], labels.settings)
+    learned = {
+        name: Learned(**entry["learned"])
+        for name, entry in table.record.get("providers", {}).items()
+        if entry.get("learned")
+    }
+    given = _given_split(table, learned)
+    cohort = Cohort(
+        table,
+        labels,
+        _split(table, labels, given, pipeline, {who for each in learned.values() for who in each.seen}),
+        not any(given),
+        {reason: count for reason, count in left_out.items() if count},
+        learned,
+    )
+    for provider in learned:
+        _refuse_leaks(cohort, provider)
+    return cohort
+
+
+def draw_split(patients: list[str], codes: NDArray, pipeline: Pipeline, seed: int) -> NDArray:
+    """The pipeline's random split for a seed."""
+    sizes = pipeline.evaluation
+    return assign_splits(
+        patients, codes, seed=seed, test_fraction=sizes.test_size, validation_fraction=sizes.validation_size
+    )
+
+
+def shared_images(cohort: Cohort) -> int:
+    """How many test cases have the very image of a training case, under another patient's ID."""
+    hashes = np.array(cohort.table.column("image_hash") or [""] * len(cohort.splits))
+    return int(np.isin(hashes[cohort.rows("test")], list(set(hashes[cohort.rows("train")]) - {""})).sum())
+
+
+def _given_split(table: FeatureTable, learned: dict[str, Learned]) -> list[str]:
+    """The table's split, with blanks filled from a trained provider's. A patient new to that is a test one."""
+    given = table.splits or [""] * len(table.case_ids)
+    if not learned:
+        return given
+    split_of = next(iter(learned.values())).split
+    return [cell or split_of.get(who, "test") for cell, who in zip(given, table.patient_ids, strict=True)]
+
+
+def _split(
+    table: FeatureTable, labels: Labels, given: list[str], pipeline: Pipeline, seen: set[str]
+) -> NDArray:
+    if not any(given):
+        return draw_split(table.patient_ids, labels.codes, pipeline, pipeline.seed)
+    splits = assign_splits(table.patient_ids, labels.codes, given, source=table.path)
+    if "train" not in splits:
+        raise InputError(f"{table.path}: no case has the split 'train'. To apply a model, use 'predict'.")
+    is_validation = splits == "validation"
+    if (
+        "test" not in splits
+        and is_validation.any()
+        and seen.isdisjoint(np.array(table.patient_ids)[is_validation])
+    ):
+        logger.info("The table has no test cases, so its validation cases are the test set.")
+        splits[is_validation] = "test"
+    return splits
+
+
+def _refuse_leaks(cohort: Cohort, provider: str) -> None:
+    learned, path = cohort.learned[provider], cohort.table.path
+    if learned.classes != cohort.labels.classes:
+        raise InputError(
+            f"{path}: '{provider}' was trained for the classes {listing(learned.classes)}, but the outcome "
+            f"here has {listing(cohort.labels.classes)}. Use the same outcome settings as in training."
+        )
+    if len(leaked := np.unique(cohort.patients[cohort.seen_by(provider) & (cohort.splits == "test")])):
+        raise InputError(
+            f"{path}: the provider '{provider}' was trained on test patient {listing(leaked)}, so the test "
+            "would leak. Keep the split that it was trained with, or train it again on the new one."
+        )
+    hashes = cohort.table.column("image_hash")
+    if hashes and learned.image_hashes and learned.out_of_fold:
+        unknown = np.isin(cohort.patients, learned.seen) & ~np.isin(hashes, [*learned.image_hashes, ""])
+        if unknown.any():
+            raise InputError(
+                f"{path}: patient {listing(np.unique(cohort.patients[unknown]))} has a scan that was changed or "
+                f"added after '{provider}' was trained on them, so its score is not out of fold. Train it again."
+            )

@@ -1,0 +1,77 @@
+"""`select-and-fit`: a feature table to frozen models and their report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from radiopipe import limits
+from radiopipe.cohort.table import read_table
+from radiopipe.errors import InputError
+from radiopipe.files import check_output_folder, output_folder
+from radiopipe.report.document import Section
+from radiopipe.report.results import write_results
+from radiopipe.report.rivals import check_rivals
+from radiopipe.study.fit_cohort import load_cohort
+from radiopipe.study.fit_models import Development
+from radiopipe.study.fit_plan import plan_sets
+from radiopipe.study.fit_report import build_study
+from radiopipe.study.fit_validation import check_further, validate_further
+from radiopipe.study.model_file import MODEL_FILE, write_model_file
+from radiopipe.study.pipeline import RUN_ENTRIES, PipelineLike, load_pipeline
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What `select_and_fit` did. `results` is the content of results.json."""
+
+    folder: Path
+    results: dict[str, Any] = field(repr=False)
+    lines: str = field(repr=False)
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def summary(self) -> str:
+        return self.lines
+
+
+def select_and_fit(
+    table: str | Path,
+    output: str | Path,
+    pipeline: PipelineLike = None,
+    *,
+    outcomes: str | Path | None = None,
+    label: str | None = None,
+    positive: str | None = None,
+    seed: int | None = None,
+    encoding: str | None = None,
+    jobs: int | None = None,
+    report: bool = True,
+    sections: Sequence[Section] = (),
+) -> Fit:
+    """Split the table's patients, fit each feature set, validate it, and write the results folder `output`.
+
+    `outcomes` is a sheet to join by ID. Without `report`, only the JSON and CSV files are written, which is
+    much quicker. `sections` are added to the report.
+    """
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise InputError("The number of jobs (-j) must be above 0.")
+    jobs = limits.threads() if jobs is None or jobs == -1 else jobs
+    output, settings = Path(output), load_pipeline(pipeline).with_options(label, positive, seed)
+    check_output_folder(output, RUN_ENTRIES)
+    cohort = load_cohort(read_table(table, outcomes, settings.outcome.column, encoding), settings)
+    plans = plan_sets(cohort, settings)
+    check_rivals(settings.evaluation, cohort.table.meta, [plan.name for plan in plans])
+    check_further(cohort, plans, settings)
+    # Sums that are split across threads round differently, and results must not depend on the cores.
+    with threadpool_limits(1), output_folder(output, RUN_ENTRIES) as draft:
+        development = Development(cohort, settings, cohort.rows("train"), settings.seed, jobs)
+        nested = {plan.name: development.cross_validate(plan) for plan in plans if not plan.no_cv_reason}
+        sets = [development.fit(plan) for plan in plans]
+        write_model_file(draft, output, cohort, settings, sets)
+        study = build_study(development, sets, nested, validate_further(cohort, plans, settings, jobs))
+        study.sections += sections
+        results = write_results(study, draft, render=report)
+    last = f"Report: {output / 'report.html'}" if report else f"Model: {output / MODEL_FILE}"
+    return Fit(output, results.content, f"{results.summary()}\n{last}")

@@ -9,7 +9,8 @@ from radiopipe.kinetics.curves import describe_curves, running_integral
 from radiopipe.kinetics.summary import summarise
 
 CURVE_FEATURES = (
-    "baseline", "arrival", "peak", "time_to_peak", "wash_in", "max_slope", "washout", "area", "mean_transit_time"
+    "baseline", "arrival", "peak", "time_to_peak", "wash_in", "max_slope", "washout", "area",
+    "mean_transit_time",
 )  # fmt: skip
 SPEED_STATISTICS = ("mean", "median", "std", "p10", "p25", "p75", "p90")
 
@@ -39,7 +40,7 @@ def curve_features(
 
 
 def flow_features(velocity: np.ndarray, inside: np.ndarray, pixel: np.ndarray, unit: str) -> dict[str, float]:
-    """Statistics of (pair, 2, row, column) velocities in pixels/s. `pixel` is a pixel's (y, x) size in `unit`.
+    """Statistics of (pair, 2, row, column) velocities in pixels/s. `pixel` is its (y, x) size in `unit`.
 
     - `speed_*`: |v| over all pairs and patches.
     - `steady_speed`: the mean over patches of |mean v over time|, in which false matches cancel.

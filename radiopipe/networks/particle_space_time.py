@@ -52,7 +52,7 @@ class Stream(nn.Module):
 
 
 class ParticleSpaceTime(TwoStreamNetwork):
-    """Minimises loss + λ₁ Φ(W) + λ₂ ‖W_fusion‖₂,₁. Weight decay gives Φ, and a proximal step the last term."""
+    """Minimises loss + λ₁ Φ(W) + λ₂ ‖W_fusion‖₂,₁. Weight decay gives Φ, a proximal step the last term."""
 
     def __init__(self, settings: ParticleSpaceTimeArchitecture, task: Task) -> None:
         super().__init__(settings, task, lambda shape: Stream(settings, shape))

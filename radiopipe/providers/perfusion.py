@@ -88,7 +88,7 @@ class PerfusionProvider(Provider[PerfusionSettings]):
         settings = self.settings
         scale = "Intensities were not linearised: they are the display's log-compressed grey levels."
         if settings.dynamic_range_db:
-            scale = f"Grey levels were linearised to echo power, with a range of {settings.dynamic_range_db:g} dB."
+            scale = f"Grey levels were linearised to echo power (range {settings.dynamic_range_db:g} dB)."
         flow = (
             f" Particle flow was measured by matching {settings.patch} × {settings.patch} patches in "
             f"{settings.pairs} pairs of adjacent frames, and summarised after arrival."

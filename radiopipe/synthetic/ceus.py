@@ -58,7 +58,7 @@ def write_ceus_study(
 
 
 def _bubbles(frames: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Echoes of mean 1 from bubbles that run outwards at 1 to 2 pixels a frame, and start again at the centre."""
+    """Echoes of mean 1 from bubbles that run outwards at 1 to 2 pixels a frame, over and over."""
     count, reach = size**2 // 12, 0.7 * size
     steps = rng.uniform(1, 2) * rng.normal(1, 0.1, count)
     radius = (rng.uniform(0, reach, count) + steps * np.arange(frames)[:, None]) % reach

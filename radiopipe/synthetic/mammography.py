@@ -44,7 +44,7 @@ def mammogram(fatty: bool, rng: np.random.Generator, pixel_mm: float = 0.6) -> t
 
 
 def write_mammography_study(folder: Path, patients: int = 200, seed: int = 0) -> Path:
-    """Write one PNG for each patient, of either side and at times inverted, and return the manifest's path."""
+    """Write a PNG for each patient, of either side and at times inverted. Returns the manifest's path."""
     rng = np.random.default_rng(seed)
     folder.mkdir(parents=True, exist_ok=True)
     rows = []

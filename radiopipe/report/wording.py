@@ -1,6 +1,7 @@
 """Numbers and names as the report prints them."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 
 from radiopipe.report.study import BY_SITE, Model, Study
@@ -134,3 +135,43 @@ def cutoff_origin(study: Study, model: Model) -> str:
         )
     frozen = ", and was frozen before the test patients were scored" if test is not None else ""
     return f"The cutoff {aim} in the patients used for development{frozen}."
+
+
+def printable_text(text: str) -> str:
+    """Text without the control characters that XML, and so SVG and Word, cannot hold."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", " ", text)
+
+
+def outcome_text(study: Study) -> str:
+    """What is predicted, in the user's words or else from the classes."""
+    names = [f"“{shortened(name, 40)}”" for name in class_names(study)]
+    classes = (
+        f"{names[1]} rather than {names[0]}" if study.binary else shortened(f"one of {joined(names)}", 200)
+    )
+    column = (
+        "the outcome" if study.label_column.lower() == "label" else f"“{shortened(study.label_column, 40)}”"
+    )
+    return study.report.outcome or f"whether {column} is {classes}"
+
+
+def rule_text(study: Study, model: Model) -> str:
+    """The rule that turns the model's output into a call."""
+    if model.output == "call":
+        return f"The calls of “{shortened(model.name, 60)}” are judged as they stand."
+    if not isinstance(model.cutoff, float):
+        return f"The call is the class with the highest {model.output}."
+    no, yes = class_names(study)
+    return f"{model.output.capitalize()} at or above {cutoff_text(model.cutoff)}: {yes}. Below it: {no}."
+
+
+def title_text(study: Study) -> str:
+    """The user's title, or one made from the outcome."""
+    if study.report.title:
+        return study.report.title
+    if study.kind == "comparison" and not study.report.outcome:
+        return (
+            "Comparison of scores and calls"
+            if len(study.models) > 1
+            else f"Accuracy of {shortened(study.models[0].name, 80)}"
+        )
+    return f"Predicting {shortened(outcome_text(study), 160)}"

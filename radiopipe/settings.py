@@ -1,7 +1,8 @@
 """The base of all typed settings, and the wording of their errors."""
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
@@ -18,13 +19,35 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            for key in data:
-                if key not in known:
-                    raise ValueError(f"unknown setting '{key}'. {suggestion(str(key), known)}")
-        return data
+    def _match_keys(cls, data: Any) -> Any:
+        """Take keys and keywords in any letter case, and refuse unknown keys."""
+        if not isinstance(data, dict):
+            return data
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        matched = {}
+        for typed, value in data.items():
+            key = _respell(typed, fields)
+            if key not in fields:
+                raise ValueError(f"unknown setting '{typed}'. {suggestion(str(typed), fields)}")
+            if key in matched:
+                raise ValueError(f"'{key}' is given twice. Remove one")
+            matched[key] = _respell(value, _keywords(fields[key].annotation))
+        return matched
+
+
+def _keywords(annotation: Any) -> list[str]:
+    """The words that a type allows through Literal."""
+    if get_origin(annotation) is Literal:
+        return [word for word in get_args(annotation) if isinstance(word, str)]
+    return [word for part in get_args(annotation) for word in _keywords(part)]
+
+
+def _respell(value: Any, words: Collection[str]) -> Any:
+    if isinstance(value, list):
+        return [_respell(item, words) for item in value]
+    if isinstance(value, str) and value not in words:
+        return next((word for word in words if word.lower() == value.lower()), value)
+    return value
 
 
 def beside_settings(path: Path, info: ValidationInfo) -> Path:

@@ -1,6 +1,7 @@
 """What every command shares: messages, errors and the exit status."""
 
 import errno
+import io
 import logging
 import os
 import sys
@@ -24,6 +25,8 @@ def _say(text: str) -> None:
 
 def call(command: str, *arguments: Any, **options: Any) -> NoReturn:
     """Run the Python function of a command, print what it did, and exit. Unset options keep its defaults."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may lack the letters of an ID, or "≥"
     logger = logging.getLogger("radiopipe")
     logger.handlers = [_Messages()]
     logger.setLevel(logging.INFO)
@@ -57,6 +60,4 @@ def _list_failures(failed: dict[str, str]) -> None:
     for case_id, cause in list(failed.items())[:_FAILURES_SHOWN]:
         _say(f"Failed: {case_id}: {cause}")
     if len(failed) > _FAILURES_SHOWN:
-        _say(
-            f"{len(failed) - _FAILURES_SHOWN} more cases failed; the JSON file beside the output lists them all."
-        )
+        _say(f"{len(failed) - _FAILURES_SHOWN} more failed; the output's JSON file lists them all.")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 MISSING_TEXT = frozenset({"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "?", "."})
 # As words these can be real answers ("calcifications: none"), but never as numbers.
@@ -12,6 +12,7 @@ NO = frozenset({"0", "no", "n", "false", "f", "negative", "neg", "absent", "-"})
 
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _DECIMAL = {mark: re.compile(rf"[-+]?[\d.,]*\{mark}\d+([eE][-+]?\d+)?") for mark in ".,"}
+_TYPOGRAPHY = str.maketrans("−－．，", "--.,")
 _OTHER_MARK = {".": ",", ",": "."}
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
@@ -43,7 +44,7 @@ def parse_number(text: str, decimal: str = ".") -> float:
     """A cell as a number, NaN if it is missing. Raises ValueError for other text."""
     if text.lower() in MISSING_NUMBER:
         return math.nan
-    plain = re.sub(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(\D|$))", "", text).replace("\u2212", "-")
+    plain = re.sub(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(\D|$))", "", text).translate(_TYPOGRAPHY)
     if "_" in plain:
         raise ValueError(text)  # Python would read 1_2 as 12
     if "." in plain and "," in plain:
@@ -63,6 +64,12 @@ def plain_value(text: str) -> str:
     """One spelling for a category: lower case, single spaces, and '1' for '1.0' or '1,0'."""
     text = " ".join(text.split()).casefold()
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
+
+
+def one_spelling(texts: Sequence[str]) -> list[str]:
+    """Give texts that differ only in letter case one spelling, so that 'p1' and 'P1' are one patient."""
+    spelling = {text.casefold(): text for text in sorted(set(texts), reverse=True)}
+    return [spelling[text.casefold()] for text in texts]
 
 
 def escape_formula(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from radiopipe.cohort.cells import MISSING_NUMBER, column_key, is_missing, parse_number
+from radiopipe.cohort.cells import MISSING_NUMBER, column_key, is_missing, one_spelling, parse_number
 from radiopipe.cohort.digests import digest_files, digest_texts
 from radiopipe.cohort.sheets import ID_COLUMNS, Sheet, read_sheet
 from radiopipe.errors import InputError, listing
@@ -184,10 +184,11 @@ def _name_by_path(rows: Sequence[Row]) -> list[Row]:
 
 def _group_patients(rows: Sequence[Row]) -> list[Row]:
     """Fill `patient_id`. Cases without one that share an image are one patient, and must not be split."""
-    first_case: dict[tuple[str, str], str] = {}
-    for row in sorted(rows, key=lambda row: row.case_id):
-        first_case.setdefault(_scan_of(row), row.cell("patient_id") or row.case_id)
-    return [replace(row, patient_id=row.cell("patient_id") or first_case[_scan_of(row)]) for row in rows]
+    given = list(zip(rows, one_spelling([row.cell("patient_id") for row in rows]), strict=True))
+    owner: dict[tuple[str, str], str] = {}
+    for row, patient in sorted(given, key=lambda pair: (not pair[1], pair[0].case_id)):
+        owner.setdefault(_scan_of(row), patient or row.case_id)
+    return [replace(row, patient_id=patient or owner[_scan_of(row)]) for row, patient in given]
 
 
 def _scan_of(row: Row) -> tuple[str, str]:

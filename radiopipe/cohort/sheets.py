@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from inspect import GEN_CLOSED, getgeneratorstate
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from radiopipe import limits
 from radiopipe.cohort.cells import (
@@ -26,6 +28,7 @@ Lines = Iterator[tuple[int, list[str]]]  # row number as a spreadsheet shows it,
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 ID_COLUMNS = ("case_id", "id", "case_name", "case")
 _HEADER_WORDS = {column_key(name) for name in (*ID_COLUMNS, "patient_id", "image", "mask", "label")}
+_SUMMARY_ROWS = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
 _SAMPLE_ROWS = 40  # enough to see past any title to the header
 
 
@@ -39,10 +42,10 @@ class Sheet:
     lines: Callable[[], Lines]
 
     def rows(self) -> Lines:
-        """Each non-empty row below the header with its number, padded to the header's width."""
+        """Each row of data with its number, padded to the header's width."""
         width, count, short, last = len(self.columns), 0, [], 0
         for number, cells in self.lines():
-            if number <= self.header_row:
+            if number <= self.header_row or cells[0].lower().rstrip(":") in _SUMMARY_ROWS:
                 continue
             if any(cells[width:]):
                 raise InputError(
@@ -187,11 +190,11 @@ def _text_file(path: Path, encoding: str | None) -> Callable[[], Lines]:
         try:
             with path.open(encoding=codec, newline="") as file:
                 text = (line.removeprefix("\ufeff") for line in file)
-                rows = csv.reader(text, delimiter=separator, skipinitialspace=True)
-                for number, cells in _clean(rows):
-                    if strict and sum(cell.count("\n") for cell in cells[:50]) > 20:
+                for row in _clean(csv.reader(text, delimiter=separator, skipinitialspace=True)):
+                    if getgeneratorstate(text) == GEN_CLOSED:  # only an open quote reads past the last line
                         raise csv.Error("a quote is never closed")
-                    yield number, cells
+                    number = row[0]
+                    yield row
         except UnicodeError:
             raise InputError(
                 f"{path} is not {encoding or 'Unicode'} text. Save it as 'CSV UTF-8' or .xlsx, or name its "
@@ -216,14 +219,15 @@ def _workbook(path: Path) -> Callable[[], Lines]:
     """The first visible worksheet with a header that we know, or else the first with any content."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    candidates = []
+    candidates, has_merges = [], path.suffix.lower() != ".ods"
     try:
         with CalamineWorkbook.from_path(path) as book:
             for about in book.sheets_metadata:
                 if about.visible == SheetVisibleEnum.Visible:
-                    sheet = book.get_sheet_by_name(about.name)
+                    sheet = book.get_sheet_by_name(about.name, load_merged_cells=has_merges)
                     _check_size(path, sheet.height - 1, sheet.width)
                     rows = sheet.to_python(skip_empty_area=False)
+                    _fill_merged(rows, sheet.merged_cell_ranges if has_merges else [])
                     candidates.append(list(_clean([_as_text(cell) for cell in row] for row in rows)))
                     if any(_has_header_word(cells) for _, cells in candidates[-1][:_SAMPLE_ROWS]):
                         return partial(iter, candidates[-1])
@@ -232,6 +236,14 @@ def _workbook(path: Path) -> Callable[[], Lines]:
             f"{path} does not open as a workbook ({error}). Save it again as .xlsx, without a password."
         ) from None
     return partial(iter, next(filter(None, candidates), []))
+
+
+def _fill_merged(rows: list[list[Any]], ranges: Iterable[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """Copy a cell that is merged downwards, such as a patient's ID beside their lesions, into each row."""
+    for (top, column), (bottom, _) in ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row) and any(cell != "" for cell in row):
+                row[column] = rows[top][column]
 
 
 def _as_text(cell: object) -> str:

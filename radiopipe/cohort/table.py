@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from radiopipe.cohort.cells import AmbiguousNumber, column_key, is_missing, parse_number
+from radiopipe.cohort.cells import AmbiguousNumber, column_key, is_missing, one_spelling, parse_number
 from radiopipe.cohort.manifest import id_problems
 from radiopipe.cohort.sheets import ID_COLUMNS, Sheet, read_sheet
 from radiopipe.errors import InputError, listing
@@ -54,7 +54,7 @@ class FeatureTable:
 
     @property
     def patient_ids(self) -> list[str]:
-        given = self.column("patient_id") or self.case_ids
+        given = one_spelling(self.column("patient_id") or [""] * len(self.case_ids))
         return [patient or case for patient, case in zip(given, self.case_ids, strict=True)]
 
     @property
@@ -63,7 +63,7 @@ class FeatureTable:
 
     @property
     def sites(self) -> list[str] | None:
-        return self.column("site")
+        return one_spelling(self.column("site") or []) or None
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "FeatureTable":
         """The table with only these rows, by index, in this order."""

@@ -41,7 +41,7 @@ class Provider(ABC, Generic[S]):
 
     @abstractmethod
     def extract(self, case: Case) -> Features:
-        """The case's features, without the provider's prefix. Names that start `meta.` are never fitted on."""
+        """The case's features, without the provider's prefix. Those named `meta.*` are never fitted on."""
 
     def extract_batch(self, cases: Sequence[Case]) -> list[Features]:
         """Features of up to `batch_size` cases. If it raises, each case is tried again alone."""

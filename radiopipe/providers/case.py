@@ -1,7 +1,7 @@
 """One case as providers see it: its images and masks, each read once, and what they leave beside features."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from radiopipe.cohort.manifest import Row
@@ -56,7 +56,10 @@ class Case:
         key = (*paths, series, times, spacing)
         if key not in self.images:
             self.images[key] = read_image(paths, series=series, times_s=times, pixel_spacing_mm=spacing)
-        return self.images[key]
+        image, injection = self.images[key], self.row.numbers(column, "injection_time_s")
+        if injection is None:
+            return image
+        return replace(image, acquisition=replace(image.acquisition, injection_time_s=injection[0]))
 
     def mask(self, column: str = "mask", on: str = "image", segment: str | None = None) -> Mask:
         """A non-empty mask on the grid of image `on`. `segment` serves where the manifest chooses none."""

@@ -64,8 +64,8 @@ class ClinicalProvider(Provider[ClinicalSettings]):
                 return []
             if len(words) <= sum(value is not None and not math.isnan(value) for value in numbers.values()):
                 raise InputError(
-                    f"The manifest's row {words[0].number}, column '{column}': '{words[0].cell(column)}' stands "
-                    "among numbers. Correct it, or list the column under the provider's 'categorical'."
+                    f"Manifest row {words[0].number}, column '{column}': '{words[0].cell(column)}' "
+                    "stands among numbers. Correct it, or list the column under the provider's 'categorical'."
                 )
         levels = sorted({plain_value(row.cell(column)) for row in rows} - {""})
         if len(levels) > MAX_LEVELS:

@@ -27,9 +27,9 @@ def provider_class(kind: str, source: str = "pipeline") -> type[Provider[Any]]:
         return resolve_name(BUILT_IN[kind])
     from importlib.metadata import entry_points
 
-    installed = entry_points(group=ENTRY_POINT_GROUP)
-    if kind not in installed.names:
-        choices = [*BUILT_IN, *sorted(installed.names)]
+    installed = {point.name.lower(): point for point in entry_points(group=ENTRY_POINT_GROUP)}
+    if kind not in installed:
+        choices = [*BUILT_IN, *sorted(installed)]
         raise InputError(f"{source}: unknown provider type '{kind}'. {suggestion(kind, choices)}")
     return installed[kind].load()
 

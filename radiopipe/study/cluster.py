@@ -34,7 +34,7 @@ def run_on_cluster(
 
 
 def _run_batch(job: Job, batch: Batch, time_limit_s: float) -> list[Outcome]:
-    """Run in a child of the Dask worker, so that a case that crashes or hangs does not take the worker along."""
+    """Run in a child of the Dask worker, so that a crash or a hang does not take the worker along."""
     if not job.cache.folder.is_dir():
         raise InputError(
             f"A Dask worker cannot see {job.cache.folder}. Put the images and the output on a file system "

@@ -101,9 +101,10 @@ class Collector:
             self._by_unit.setdefault((provider, "pixel_size_mm" in description), case_id)
         if (provider, True) in self._by_unit and (provider, False) in self._by_unit:
             raise InputError(
-                f"{self.manifest.path}: the pixel size of case '{self._by_unit[provider, True]}' is known, but "
-                f"that of '{self._by_unit[provider, False]}' is not, so size features would mix millimetres "
-                "and pixels. Fill in 'pixel_spacing_mm' for each case that lacks it; 'radiopipe check' lists them."
+                f"{self.manifest.path}: the pixel size of case '{self._by_unit[provider, True]}' is known, "
+                f"but that of '{self._by_unit[provider, False]}' is not, so size features would mix "
+                "millimetres and pixels. Fill in 'pixel_spacing_mm' for each case that lacks it; "
+                "'radiopipe check' lists them."
             )
 
     def write(

@@ -41,7 +41,8 @@ class Extraction:
     def summary(self) -> str:
         reused = f" ({self.reused} from the cache)" if self.reused else ""
         total = self.cases + len(self.failed)
-        return f"Extracted {self.features} features for {self.cases} of {total} cases{reused}.\nTable: {self.table}"
+        done = f"Extracted {self.features} features for {self.cases} of {total} cases{reused}."
+        return f"{done}\nTable: {self.table}"
 
 
 def extract(
@@ -110,7 +111,7 @@ def _check_output(output: Path, manifest: Path) -> None:
         for path in (output, record_path(output), repeats_path(output)):
             if path.exists() and path.stat().st_size and b"meta.image_hash" not in _first_line(path):
                 raise InputError(
-                    f"{path} exists and is not radiopipe's, so it is left as it is. Choose another output with -o."
+                    f"{path} exists and is not radiopipe's, so it is left alone. Choose another with -o."
                 )
     check_output_folder(output.with_suffix(".files"))
 

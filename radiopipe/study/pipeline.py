@@ -94,7 +94,10 @@ class Pipeline(Settings):
                 raise ValueError(
                     f"'{name}' cannot name a provider. Use letters, digits, - and _, but not 'meta'"
                 )
-        return {name: {"type": name, **entry} for name, entry in providers.items()}
+        typed = {name: {"type": name, **entry} for name, entry in providers.items()}
+        for entry in typed.values():
+            entry["type"] = str(entry.pop("Type", entry["type"])).lower()
+        return typed
 
     @model_validator(mode="after")
     def _check_feature_sets(self) -> Self:
@@ -132,7 +135,7 @@ def shipped_pipelines() -> list[str]:
 
 
 def load_pipeline(pipeline: PipelineLike = None) -> Pipeline:
-    """Settings from a pipeline file, a shipped pipeline's name, a pyradiomics parameter file, or a mapping."""
+    """Settings from a pipeline file or name, a pyradiomics parameter file, or a mapping."""
     if isinstance(pipeline, Pipeline):
         return pipeline
     if pipeline is None or isinstance(pipeline, Mapping):
@@ -142,7 +145,7 @@ def load_pipeline(pipeline: PipelineLike = None) -> Pipeline:
         data, source, folder = read_yaml(path), str(pipeline), path.absolute().parent
     is_parameters = bool(_PYRADIOMICS_KEYS & data.keys()) and not Pipeline.model_fields.keys() & data.keys()
     if is_parameters:
-        data = {"providers": {"radiomics": {"type": "radiomics", "params": data}}}
+        data = {"providers": {"radiomics": {"type": "radiomics", "params": data, "as_pyradiomics": True}}}
     loaded = validate(Pipeline, data, source, folder)
     loaded._source, loaded._folder, loaded._is_parameter_file = source, folder, is_parameters
     return loaded

@@ -100,7 +100,7 @@ def _receive(worker: Worker) -> Any:
 
 def _crash(status: int | None) -> str:
     if status == -9:
-        return "its worker was killed, most likely for lack of memory. Use fewer workers (-j), or crop the image."
+        return "its worker was killed, most likely for lack of memory. Use fewer workers, with -j."
     return f"its worker crashed (exit status {status}). Check that the case's files open in a viewer."
 
 
@@ -109,7 +109,7 @@ def _hang(time_limit_s: float) -> str:
 
 
 def _context() -> Any:
-    """Forking saves each worker a second of imports, but is safe only where no other threads may hold locks."""
+    """Forking saves a second of imports, but is safe only where no other threads may hold locks."""
     is_quiet = threading.active_count() == 1 and all(
         pool["user_api"] != "openmp" for pool in threadpool_info()
     )

@@ -66,7 +66,8 @@ def default_of(field: FieldInfo) -> str:
 def section(kind: type[BaseModel], title: str, seen: dict[type, str]) -> Iterator[str]:
     """A table for one class, then those of the classes within it."""
     seen[kind] = title
-    yield f"\n## {title}\n\n{inspect.getdoc(kind).splitlines()[0]}\n\n| Key | Default | Meaning |\n|---|---|---|"
+    yield f"\n## {title}\n\n{inspect.getdoc(kind).splitlines()[0]}\n"
+    yield "| Key | Default | Meaning |\n|---|---|---|"
     texts, below = descriptions(kind), []
     for name, field in kind.model_fields.items():
         key, text = field.alias or name, texts.get(name, "")

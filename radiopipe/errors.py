@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Something the user can fix. The message names the file, the cause and the fix."""
 
 
+class SetupError(InputError):
+    """A fault that every case would meet, such as weights that do not load. It stops the whole command."""
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Join items for a message, cutting a long list short."""
     texts = [str(item) for item in items]

@@ -9,7 +9,7 @@ import numpy as np
 
 from radiopipe.cohort.cells import column_key
 from radiopipe.cohort.manifest import REPEAT_MASKS, Row
-from radiopipe.errors import InputError
+from radiopipe.errors import InputError, SetupError
 from radiopipe.imaging.image import Image, Mask
 from radiopipe.providers.base import Features, Provider
 from radiopipe.providers.case import Case
@@ -85,9 +85,11 @@ class Job:
                 _result(step.provider, case, features, perturb=not repeat)
                 for case, features in zip(cases, extracted, strict=True)
             ]
+        except SetupError:
+            raise
         except Exception as error:
             if len(batch) == 1:
-                batch[0][1].failure = _cause(error, step.name)
+                batch[0][1].failure = cause_of(error, step.name)
             else:
                 for item in batch:
                     self._compute(step, [item], repeat)
@@ -149,7 +151,8 @@ def _describe(provider: Provider[Any], case: Case) -> dict[str, Any]:
     return {name: value for name, value in description.items() if value is not None}
 
 
-def _cause(error: Exception, provider: str) -> str:
+def cause_of(error: Exception, provider: str) -> str:
+    """Why a case failed, in words."""
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, MemoryError):

@@ -2,7 +2,7 @@
 
 from radiopipe.errors import InputError
 
-# Seconds. Muscle is from Stanisz 2005; a lesion is given the value of fibroglandular tissue (Edden 2010 at 3 T).
+# Seconds. A lesion is given the value of fibroglandular tissue.
 T10_S = {"lesion": (1.27, 1.68), "muscle": (1.01, 1.41), "blood": (1.44, 1.63)}
 # 1/(mM·s), in plasma
 RELAXIVITY = {

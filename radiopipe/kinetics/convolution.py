@@ -8,7 +8,7 @@ from radiopipe.jit import kernel
 
 
 def convolve(minutes: np.ndarray, curve: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """`curve * exp(-rate·t)` for each rate (1/min), as (rates, frames). Exact for a piecewise-linear curve."""
+    """`curve * exp(-rate·t)` for each rate, as (rates, frames). Exact for a piecewise-linear curve."""
     result = np.zeros((len(rates), len(minutes)))
     # Fresh copies are all writable and contiguous, so the kernel is compiled once.
     _convolve(np.array(minutes, float), np.array(curve, float), np.array(rates, float), result)

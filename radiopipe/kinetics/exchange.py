@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from radiopipe.kinetics.fit import ALL, Fit, as_voxels, is_full
 from radiopipe.kinetics.inputs import Artery
-from radiopipe.kinetics.separable import ROWS, rate_at, solve
+from radiopipe.kinetics.separable import ROWS, rate_at, row_products, solve
 
 SLOW_LIMITS = (0.005, 20.0)  # 1/min
 FAST_LIMITS = (0.2, 200.0)
@@ -71,13 +71,12 @@ def _search(artery: Artery, curves: np.ndarray) -> np.ndarray:
     """Each voxel's best fast row, slow row, their volumes and the gain, as (5, voxels)."""
     slow = rate_at(np.arange(ROWS), SLOW_LIMITS)
     table = slow[:, None] * artery.response(slow)
-    best = np.full((5, len(curves)), np.nan)
+    gram, best = row_products(table), np.full((5, len(curves)), np.nan)
 
     def attempt(row: float, voxels: np.ndarray) -> None:
         rate = rate_at(np.array([row]), FAST_LIMITS)
-        found = solve(
-            curves[voxels], table[: np.searchsorted(slow, rate[0])], rate * artery.response(rate)[0]
-        )
+        slower = table[: np.searchsorted(slow, rate[0])]
+        found = solve(curves[voxels], slower, rate * artery.response(rate)[0], gram)
         better = found.gain > np.nan_to_num(best[4, voxels], nan=-1.0)
         rows = np.full(len(voxels), row)
         best[:, voxels[better]] = np.stack([rows, found.row, found.a, found.b, found.gain])[:, better]

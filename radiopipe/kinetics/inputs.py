@@ -12,6 +12,7 @@ from radiopipe.errors import InputError
 from radiopipe.kinetics.convolution import convolve
 
 PARKER_DOSE = 0.1  # mmol/kg
+_LONGEST_SCAN = 120.0  # minutes
 
 
 def parker_blood(minutes: ArrayLike) -> np.ndarray:
@@ -40,6 +41,8 @@ def checked_times(minutes: ArrayLike) -> np.ndarray:
     times = np.asarray(minutes, float).ravel()
     if len(times) < 4 or not np.isfinite(times).all() or (times[1:] <= times[:-1]).any():
         raise InputError("a kinetic fit needs four or more times, each later than the last.")
+    if times[-1] - times[0] > _LONGEST_SCAN:
+        raise InputError(f"the times span {times[-1] - times[0]:g} minutes. Give minutes, not seconds.")
     return times
 
 
@@ -66,7 +69,7 @@ class Artery:
 
     def response(self, rates: np.ndarray) -> np.ndarray:
         """`Cp * exp(-rate·t)` as (rates, frames)."""
-        return convolve(self._grid, self._curve, rates)[:, self._frames]
+        return convolve(self._grid, self._curve, rates).take(self._frames, axis=1)
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def correct_motion(image: Image, region: Mask, fixed_frame: int) -> tuple[Image,
         for each in transforms.values()
         for point in corners
     ]
-    return replace(image, decode=decode), float(np.linalg.norm(moves, axis=1).max())
+    return replace(image, decode=decode, decode_stack=None), float(np.linalg.norm(moves, axis=1).max())
 
 
 def _axes(grid: Grid) -> list[int]:

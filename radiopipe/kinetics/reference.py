@@ -57,7 +57,8 @@ def estimate_muscle_kep(
     once, reference_once = running_integral(times, curves), running_integral(times, reference)
     with np.errstate(divide="ignore", invalid="ignore"):
         if extended:
-            # I[C] = b1·I[Cr] + b2·I[I[Cr]] + V·Cr - kep·I[I[C]], and kr is the smaller root of V·z² - b1·z + b2
+            # I[C] = b1·I[Cr] + b2·I[I[Cr]] + V·Cr - kep·I[I[C]]
+            # kr is the smaller root of V·z² - b1·z + b2
             shared = [reference_once, running_integral(times, reference_once), reference]
             kep, b1, b2, v, _ = _regress(once, -running_integral(times, once), shared)
             kr = (b1 / v - np.sqrt(np.maximum((b1 / v) ** 2 - 4 * b2 / v, 0))) / 2
@@ -113,7 +114,7 @@ def _fit_linear(source: Muscle, curves: np.ndarray, shape: tuple[int, ...], exte
 
 
 def _regress(target: np.ndarray, own: np.ndarray, shared: list[np.ndarray]) -> list[np.ndarray]:
-    """Regress each voxel on one curve of its own and several shared ones: their coefficients, then the gain."""
+    """Regress each voxel on a curve of its own and on shared ones: their coefficients, then the gain."""
     axes, triangle = np.linalg.qr(np.transpose(shared))
     target_along, own_along = target @ axes, own @ axes
     own_rest = own - own_along @ axes.T

@@ -45,7 +45,7 @@ class KineticsSettings(Protocol):
     """Register every frame rigidly to the early phase, on which masks are drawn."""
 
     skip_frames: Frame = 0
-    """Frames to ignore at the start, before the signal is steady."""
+    """Frames to ignore at the start, before the signal is steady. An odd first frame is detected."""
     baseline_frames: Annotated[int, Field(ge=1)] | None = None
     """The number of pre-contrast frames, skipped ones included. Unset, it is detected."""
     arrival_s: float | None = None

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from radiopipe.imaging.image import Box, Image, Mask
-from radiopipe.kinetics.settings import KineticsSettings, Protocol
+from radiopipe.kinetics.settings import KineticsSettings
 from radiopipe.providers.base import Features, Provider
 from radiopipe.providers.case import Case
 from radiopipe.providers.kinetics_methods import describe_method
@@ -56,12 +56,6 @@ class KineticsProvider(Provider[KineticsSettings]):
 
     def masks(self) -> list[str]:
         return [self.settings.mask, *other_masks(self.settings)]
-
-    def cells(self) -> list[str]:
-        facts = [
-            f"{prefix}{name}" for name in Protocol.model_fields for prefix in ("", f"{self.settings.image}_")
-        ]
-        return [*facts, self.settings.arterial_curve] if self.settings.arterial_curve else facts
 
     def files(self) -> list[Path]:
         return [self.settings.arterial_file] if self.settings.arterial_file else []

@@ -66,8 +66,8 @@ def _uptake(series: Series) -> tuple[Uptake, np.ndarray]:
         shared = mask.array[series.lesion.bounds] & series.lesion.array[series.lesion.bounds]
         if np.count_nonzero(shared) > 0.05 * np.count_nonzero(mask.array[mask.bounds]):
             raise InputError(
-                f"the {tissue} in '{columns[tissue]}' overlaps the lesion. Give it its own mask, or choose its "
-                f"segment in a '{columns[tissue]}_segment' column."
+                f"the {tissue} in '{columns[tissue]}' overlaps the lesion. Give it its own mask, or choose "
+                f"its segment in a '{columns[tissue]}_segment' column."
             )
     baseline, arrival_s = _timing(series, seconds, signals.get("blood"))
     converter = Converter(series, baseline)
@@ -89,8 +89,8 @@ def _frame_times(series: Series) -> np.ndarray:
     image, name = series.image, series.case.cell(series.settings.image)
     if image.frames - series.settings.skip_frames < MIN_FRAMES:
         raise InputError(
-            f"{name} has {image.frames} phases, too few to fit compartments. Use the pipeline dce-clinical, or "
-            "'model: enhancement'."
+            f"{name} has {image.frames} phases, too few to fit compartments. Use the pipeline dce-clinical, "
+            "or 'model: enhancement'."
         )
     if image.times_s is None:
         raise InputError(
@@ -99,8 +99,8 @@ def _frame_times(series: Series) -> np.ndarray:
     seconds = np.array(image.times_s)
     if seconds[-1] - seconds[0] < 30:
         raise InputError(
-            f"the {image.frames} frames of {name} span only {seconds[-1] - seconds[0]:.3g} s, so those are not "
-            "their times in seconds. Give them in a 'times' column."
+            f"the {image.frames} frames of {name} span only {seconds[-1] - seconds[0]:.3g} s, so those are "
+            "not their times in seconds. Give them in a 'times' column."
         )
     if (step := np.median(np.diff(seconds))) > _SLOW_FRAMES_S:
         series.case.note(
@@ -125,8 +125,8 @@ def _timing(series: Series, seconds: np.ndarray, blood: np.ndarray | None) -> tu
         )
     if len(seconds) - first < MIN_ENHANCED_FRAMES:
         raise InputError(
-            f"only {len(seconds) - first} frames follow the arrival, too few to fit. Check the frames' order, or "
-            "use the pipeline dce-clinical."
+            f"only {len(seconds) - first} frames follow the arrival, too few to fit. Check the frames' "
+            "order, or use the pipeline dce-clinical."
         )
     end = first
     if settings.baseline_frames is None:
@@ -159,7 +159,7 @@ def _count_left_out(series: Series, fitted: int) -> None:
 
 
 def _not_measurable(series: Series, fit: Fit, fitted: np.ndarray) -> set[str]:
-    """Record the share of voxels at each bound, and name the maps that are mostly there or derive from one."""
+    """Record the share of voxels at each bound, and name the maps that are lost by it."""
     model = series.settings.model
     held = [*MAPS[model], *MINOR_MAPS.get(model, ())]
     shares: dict[str, float] = {}

@@ -50,8 +50,9 @@ class Converter:
         curve = self._convert(signal, t10_s)
         if not np.isfinite(curve).all():
             raise InputError(
-                f"the {tissue}'s signal is zero before contrast, or rises more than a T10 of {t10_s:.3g} s allows. "
-                f"Check its mask, the flip angle, TR and {setting}, and that the series is not a subtraction."
+                f"the {tissue}'s signal is zero before contrast, or rises more than a T10 of {t10_s:.3g} s "
+                f"allows. Check its mask, the flip angle, TR and {setting}, and that the series is not a "
+                "subtraction."
             )
         return curve
 
@@ -125,7 +126,7 @@ def _median(t10: np.ndarray, region: str) -> float:
 
 
 def _sampled(image: Image, mask: Mask, column: str) -> np.ndarray:
-    """Another image's (voxels, frames) at a mask's voxels: the nearest where the grids differ, NaN outside."""
+    """Another image's (voxels, frames) nearest to a mask's voxels, and NaN where it does not reach."""
     if not (image.grid.placed and mask.grid.placed):
         if image.grid.shape != mask.grid.shape:
             raise InputError(f"the '{column}' image has another size than the series. Save both on one grid.")

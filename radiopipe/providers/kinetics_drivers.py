@@ -53,8 +53,8 @@ def fit_against_muscle(series: Series, uptake: Uptake, muscle: np.ndarray) -> Fi
         )
     if not (0.005 <= kep <= 5 and 0.005 <= ktrans <= 5):
         raise InputError(
-            f"the muscle's constants came out as Ktrans {ktrans:.3g}/min and kep {kep:.3g}/min, which no muscle "
-            "has. Check its mask, or give muscle_ktrans and muscle_kep values."
+            f"the muscle's constants came out as Ktrans {ktrans:.3g}/min and kep {kep:.3g}/min, which no "
+            "muscle has. Check its mask, or give muscle_ktrans and muscle_kep values."
         )
     series.quality |= {"muscle_ktrans": ktrans, "muscle_kep": kep}
     return fit_reference_region(
@@ -78,13 +78,14 @@ def fit_against_artery(series: Series, uptake: Uptake) -> Fit:
     else:
         # An artery in the scan fills first. Any other curve may start either side of the lesion's.
         in_scan = settings.arterial_mask or settings.arterial_curve
-        limits = (0.0 if in_scan else -_MAX_DELAY, min(_MAX_DELAY, (minutes[-1] - uptake.arrival) / 2))
+        reach = max(_MAX_DELAY, float(np.median(np.diff(minutes))))
+        limits = (0.0 if in_scan else -reach, min(reach, (minutes[-1] - uptake.arrival) / 2))
         mean = uptake.tissue.mean(axis=0, dtype=float)
         delay = estimate_delay(minutes, mean, plasma, plasma_minutes=own_minutes, fit=fit, limits=limits)
         if delay in limits and delay != 0:
             raise InputError(
-                f"the lesion's curve is at least {abs(60 * delay):.0f} s out of step with the arterial input. "
-                "Check the input's times, or set delay_s."
+                f"the lesion's curve is at least {abs(60 * delay):.0f} s out of step with the arterial "
+                "input. Check the input's times, or set delay_s."
             )
     series.quality["delay_s"] = 60 * delay
     return fit(minutes, uptake.tissue, plasma, delay=delay)
@@ -100,13 +101,14 @@ def _plasma(series: Series, uptake: Uptake) -> tuple[np.ndarray, np.ndarray]:
         plasma = series.case.row.numbers("image", column) or ()
         if len(plasma) != series.image.frames:
             raise InputError(
-                f"the '{column}' cell has {len(plasma)} values for {series.image.frames} frames. Give one each."
+                f"the '{column}' cell has {len(plasma)} values for {series.image.frames} frames. Give one "
+                "each."
             )
         values = np.array(plasma[settings.skip_frames :])
         return minutes, np.maximum(values, 0) if settings.clip_negative else values
     if settings.arterial_file:
         return _read_input(settings.arterial_file, plasma_share, minutes[-1])
-    fine = np.arange(0, minutes[-1] - uptake.arrival + 2 * _MAX_DELAY, _FINE_STEP)
+    fine = np.arange(0, minutes[-1] - minutes[0] + _MAX_DELAY, _FINE_STEP)
     return uptake.arrival + fine, parker_blood(fine) * settings.dose_mmol_kg / PARKER_DOSE / plasma_share
 
 
@@ -129,8 +131,8 @@ def _check_muscle(series: Series, uptake: Uptake, muscle: np.ndarray) -> None:
     noise = np.median(np.abs(np.diff(after, 2))) / 0.6745 / 6**0.5
     if after.mean() <= max(2 * noise, 0.002):
         raise InputError(
-            f"the muscle in '{series.settings.reference_mask}' does not enhance above its noise. Draw a larger "
-            "region inside the pectoralis, clear of fat and of ghosts of the heart."
+            f"the muscle in '{series.settings.reference_mask}' does not enhance above its noise. Draw a "
+            "larger region inside the pectoralis, clear of fat and of ghosts of the heart."
         )
     if after.mean() > 2 * uptake.tissue[:, -len(after) :].mean():
         series.case.note(
@@ -139,5 +141,6 @@ def _check_muscle(series: Series, uptake: Uptake, muscle: np.ndarray) -> None:
     series.quality["muscle_noise"] = share = float(noise / after.max())
     if share > _NOISY_MUSCLE:
         series.case.note(
-            f"The muscle curve's noise is {share:.0%} of its peak, so the maps are uncertain. Draw more muscle."
+            f"The muscle curve's noise is {share:.0%} of its peak, so the maps are uncertain. Draw more "
+            "muscle."
         )

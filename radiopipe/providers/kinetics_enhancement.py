@@ -35,8 +35,9 @@ def measure_enhancement(series: Series) -> Measured:
         maps["washout_rate"] = -maps["late_change"] / ((times[late] - times[early]) / 60)
     else:
         series.case.note(
-            "Wash-in and washout rates are left out: the injection time is unknown, and frame times alone do not "
-            "give it. Give 'times' in seconds from injection (negative before it), or injection_time_s."
+            "Wash-in and washout rates are left out: the injection time is unknown, and frame times alone "
+            "do not give it. Give 'times' in seconds from injection (negative before it), or "
+            "injection_time_s."
         )
     for name, values in maps.items():
         features |= {f"{name}_{statistic}": value for statistic, value in summarise(values).items()}
@@ -58,9 +59,9 @@ def _phases(series: Series, injection: float | None) -> tuple[slice, int, int]:
         late = last if injection is None else max(series.phase("late"), series.early + 1)
     if not settings.skip_frames < first <= series.early < late <= last:
         raise InputError(
-            f"a pre-contrast, an early and a later phase are needed, but contrast seems to start at frame {first} "
-            f"of frames 0 to {last}. Check the phases' order and the injection time, or set baseline_frames, "
-            "early_frame and late_frame."
+            "a pre-contrast, an early and a later phase are needed, but contrast seems to start at frame "
+            f"{first} of frames 0 to {last}. Check the phases' order and the injection time, or set "
+            "baseline_frames, early_frame and late_frame."
         )
     series.quality |= {"baseline_frames": first - settings.skip_frames, "late_frame": late}
     return slice(settings.skip_frames, first), series.early, late
@@ -90,8 +91,8 @@ def _enhancing(series: Series, baseline: slice, before: np.ndarray, pe: np.ndarr
     enhancing = with_neighbours(passing, settings.min_neighbours)[inside]
     if is_tissue.mean() < 0.5:
         series.case.note(
-            f"{1 - is_tissue.mean():.0%} of the mask is dark enough before contrast to count as background. If fat "
-            "is not suppressed, set background_percent to 0."
+            f"{1 - is_tissue.mean():.0%} of the mask is dark enough before contrast to count as background. "
+            "If fat is not suppressed, set background_percent to 0."
         )
     if not enhancing.any():
         series.case.note(

@@ -60,8 +60,8 @@ def _muscle(settings: KineticsSettings) -> str:
         else f"assumed to be {settings.muscle_ktrans:g}/min"
     )
     return (
-        f"with muscle as the reference. Muscle Ktrans was {ktrans}, and muscle kep was {kep}. Absolute Ktrans "
-        "and vp scale with the muscle's Ktrans, so values relative to muscle are given too."
+        f"with muscle as the reference. Muscle Ktrans was {ktrans}, and muscle kep was {kep}. Absolute "
+        "Ktrans and vp scale with the muscle's Ktrans, so values relative to muscle are given too."
     )
 
 
@@ -78,8 +78,8 @@ def _bounds(settings: KineticsSettings) -> str:
     if not settings.bounded:
         return f"The fit was linear and unbounded, so parameters may be negative. {left_out}"
     return (
-        f"Parameters were held in their physical range; a map with over {settings.max_at_bound:.0%} of its voxels "
-        f"at a bound was treated as not measurable, with those derived from it. {left_out}"
+        f"Parameters were held in their physical range; a map with over {settings.max_at_bound:.0%} of its "
+        f"voxels at a bound was treated as not measurable, with those derived from it. {left_out}"
     )
 
 
@@ -91,19 +91,20 @@ def _maps(settings: KineticsSettings) -> str:
         else "are indices, not measurements of perfusion"
     )
     return (
-        f"Time to peak, peak concentration, maximum slope and AUC run from bolus arrival to {end}. Blood flow, "
-        f"blood volume and mean transit time {flow} (haematocrit {settings.haematocrit:g}). "
-        "'Voxel value' is the early-phase signal, and a map's 'area' is its sum times the voxel volume."
+        f"Time to peak, peak concentration, maximum slope and AUC run from bolus arrival to {end}. Blood "
+        f"flow, blood volume and mean transit time {flow} (haematocrit {settings.haematocrit:g}). 'Voxel "
+        "value' is the early-phase signal, and a map's 'area' is its sum times the voxel volume."
     )
 
 
 def _enhancement(settings: KineticsSettings) -> str:
     return (
         "Percent enhancement (PE), the signal enhancement ratio (SER) and the late change in signal were "
-        "computed for each voxel from the pre-contrast, early and late phases. Functional tumour volume counts "
-        f"voxels with PE of at least {settings.min_enhancement:g}%, pre-contrast signal of at least "
+        "computed for each voxel from the pre-contrast, early and late phases. Functional tumour volume "
+        f"counts voxels with PE of at least {settings.min_enhancement:g}%, pre-contrast signal of at least "
         f"{settings.background_percent:g}% of the surrounding box's 95th percentile, and at least "
-        f"{settings.min_neighbours} such neighbours; a second volume also needs SER of at least {settings.min_ser:g}. "
-        f"Enhancing voxels whose late change was within {settings.plateau_percent:g}% were called plateau, and the "
-        "others persistent or washout. Wash-in and washout rates were computed only where the injection time was known."
+        f"{settings.min_neighbours} such neighbours; a second volume also needs SER of at least "
+        f"{settings.min_ser:g}. Enhancing voxels whose late change was within {settings.plateau_percent:g}% "
+        "were called plateau, and the others persistent or washout. Wash-in and washout rates were computed "
+        "only where the injection time was known."
     )

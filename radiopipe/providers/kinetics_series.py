@@ -44,6 +44,7 @@ class Series:
         self.stated = self._stated_protocol()
         self.signal = voxel_curves(self.image, self.lesion)
         self.mean = mean_of(self.signal, "lesion")
+        self._skip_unsteady_frame()
         self.early = self.phase("early") if settings.early_frame is None else settings.early_frame
         if settings.motion_correction:
             self._correct_motion()
@@ -67,8 +68,9 @@ class Series:
         """A fact without which signal cannot become concentration."""
         if (value := self.fact(name)) is None:
             raise InputError(
-                f"the header of {self.case.cell(self.settings.image)} does not give {name}, which concentrations "
-                "need. Add a manifest column of that name, or set it for the kinetics provider."
+                f"the header of {self.case.cell(self.settings.image)} does not give {name}, which "
+                "concentrations need. Add a manifest column of that name, or set it for the kinetics "
+                "provider."
             )
         return value
 
@@ -93,12 +95,25 @@ class Series:
         frames = self.image.frames
         if frames - self.settings.skip_frames < 3 or self.image.energies_kev:
             raise InputError(
-                f"{self.case.cell(self.settings.image)} has {frames} frame(s), but kinetics need at least three "
-                "phases. Give the whole dynamic series: a 4D file, a DICOM folder, or paths joined by '|'."
+                f"{self.case.cell(self.settings.image)} has {frames} frame(s), but kinetics need at least "
+                "three phases. Give the whole dynamic series: a 4D file, a DICOM folder, or paths joined by "
+                "'|'."
             )
         for name in ("baseline_frames", "early_frame", "late_frame"):
             if (getattr(self.settings, name) or 0) >= frames:
                 raise InputError(f"{name} is past the series' {frames} frames, which count from 0. Lower it.")
+
+    def _skip_unsteady_frame(self) -> None:
+        """The first frame may be taken before the magnetisation settles, and would spoil the baseline."""
+        others = self.mean[1 : self.first_enhanced(self.mean) or 1]
+        if self.settings.skip_frames or len(others) < 2:
+            return
+        level = np.median(others)
+        if self.settings.values == "signal" and self.mean[0] - level > max(
+            0.05 * level, 3 * np.ptp(others[:3])
+        ):
+            self.settings = self.settings.model_copy(update={"skip_frames": 1})
+            self.case.note("The first frame is brighter than the rest of the baseline, so it was skipped.")
 
     def _stated_protocol(self) -> Protocol:
         values = {name: getattr(self.settings, name) for name in Protocol.model_fields}

@@ -52,7 +52,7 @@ def write_dce_study(
     """Write scans, masks, `truth.csv` and a manifest, and return the manifest's path.
 
     `repeats` patients get two more outlines. `noise` is relative to the tumour's pre-contrast signal.
-    `variation` is the spread between patients in what the analysis must assume: T10 and the muscle's constants.
+    `variation` is the patients' spread in what the analysis assumes: T10 and the muscle's constants.
     """
     rng = np.random.default_rng(seed)
     high = rng.permutation(patients) < round(patients * HIGH_SHARE)
@@ -130,7 +130,7 @@ def _masks(rng: np.random.Generator, tumour: Tumour, again: bool) -> dict[str, n
 def _series(
     rng: np.random.Generator, tumour: Tumour, minutes: np.ndarray, noise: float, variation: float
 ) -> np.ndarray:
-    """Raw signal as (frame, z, y, x), from the extended Tofts model and the spoiled gradient echo equation."""
+    """Raw signal as (frame, z, y, x), from the extended Tofts model and a spoiled gradient echo."""
     fine = np.arange(0, minutes[-1], 0.5 / 60)
     arrival = minutes[BASELINE_FRAMES - 1] + rng.uniform(0, minutes[1])
     artery = Artery(minutes, parker_blood(fine) / (1 - HAEMATOCRIT), fine, arrival)

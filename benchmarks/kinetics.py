@@ -1,0 +1,154 @@
+"""The speed of the kinetic fits beside p-brain's, and the memory that a full-size series takes.
+
+The peer is installed with `pip install p-brain`.
+"""
+
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from pbrain.models.base import CurveInputs
+from pbrain.models.extended_tofts import ExtendedToftsModel
+from threadpoolctl import threadpool_limits
+
+from benchmarks.timing import DATA, ONE_THREAD, best_time, print_table, run_radiopipe
+from radiopipe import kinetics
+from radiopipe.cohort.sheets import write_sheet
+from radiopipe.imaging.image import Grid
+from radiopipe.imaging.itk import write_image
+from radiopipe.kinetics.inputs import Artery
+from radiopipe.kinetics.signal import spoiled_signal
+
+cpu_time = partial(best_time, clock=time.process_time)
+
+
+def simulate(voxels, frame_s=12.0):
+    """Noisy curves of 26 frames, from a plasma curve that is known between frames too."""
+    rng, fine = np.random.default_rng(1), np.arange(0, 7, 1 / 120)
+    artery = Artery(
+        np.arange(26) * frame_s / 60, kinetics.parker_blood(fine) / 0.58, fine, 3.3 * frame_s / 60
+    )
+    ktrans, ve, vp = rng.uniform([0.05, 0.15, 0], [0.6, 0.7, 0.1], (voxels, 3)).T
+    leak = np.concatenate([artery.response(part) for part in np.array_split(ktrans / ve, voxels // 5000 + 1)])
+    tissue = ktrans[:, None] * leak + vp[:, None] * artery.plasma + rng.normal(0, 0.02, (voxels, 26))
+    return artery, tissue, (ktrans, ktrans / ve, vp)
+
+
+def fit_with_peer(minutes, tissue, plasma):
+    maps = ExtendedToftsModel().fit(CurveInputs(c_tissue=tissue.T, c_input=plasma, t_s=60 * minutes)).maps
+    return maps["ktrans"] / 100, maps["kep"], maps["vp"]
+
+
+def fit_with_radiopipe(minutes, tissue, plasma):
+    fit = kinetics.fit_extended_tofts(minutes, tissue, plasma)
+    return fit.ktrans, fit.kep, fit.vp
+
+
+def against_peer():
+    rows = []
+    for voxels, frame_s in [(500, 5.0), (20_000, 5.0), (20_000, 12.0), (100_000, 5.0)]:
+        artery, tissue, truth = simulate(voxels, frame_s)
+        speeds, errors = [], []
+        for fit in (fit_with_radiopipe, fit_with_peer):
+            job = partial(fit, artery.minutes, tissue, artery.plasma)
+            ktrans, kep, _ = np.median(np.abs(np.divide(job(), truth) - 1), axis=1)
+            speeds.append(voxels / cpu_time(job, 2 if fit is fit_with_peer else 5))
+            errors.append(f"{ktrans:.1%}, {kep:.1%}")
+        rows.append(
+            [f"{voxels:,}", frame_s, *(f"{speed:,.0f}" for speed in speeds), speeds[0] / speeds[1], *errors]
+        )
+    print("Extended Tofts, 26 frames, one thread. Errors are the medians for Ktrans and kep.\n")
+    print_table(
+        [
+            "Voxels",
+            "Frame, s",
+            "radiopipe, voxels/s",
+            "p-brain, voxels/s",
+            "Ratio",
+            "radiopipe error",
+            "p-brain error",
+        ],
+        rows,
+    )
+
+
+def other_models():
+    artery, tissue, _ = simulate(20_000)
+    muscle = 0.07 * artery.response(np.array([0.5]))[0]
+    rows = []
+    for model in ("reference_region", "tofts", "patlak", "exchange"):
+        job = partial(
+            getattr(kinetics, f"fit_{model}"),
+            artery.minutes,
+            tissue,
+            muscle if "region" in model else artery.plasma,
+        )
+        rows.append([model, f"{len(tissue) / cpu_time(job):,.0f}"])
+    print_table(["Model", "Voxels/s"], rows)
+
+
+def write_full_size(folder):
+    """448 x 448 x 120 voxels in 26 files, with a 4 cm tumour and a muscle across the whole chest."""
+    grid = Grid((120, 448, 448), (1.5, 0.8, 0.8))
+    z, y, x = np.ogrid[:120, :448, :448]
+    lesion = (1.5 * (z - 60)) ** 2 + (0.8 * (y - 120)) ** 2 + (0.8 * (x - 130)) ** 2 < 20**2
+    muscle = np.zeros(grid.shape, bool)
+    muscle[5:115, 300:315, 20:430] = True
+    artery, tissue, _ = simulate(int(lesion.sum()))
+    reference = 0.07 * artery.response(np.array([0.5]))[0]
+    frame = np.random.default_rng(0).integers(90, 110, grid.shape, dtype=np.int16)
+    for index in range(26):
+        frame[lesion] = 1e4 * spoiled_signal(1 / 1.68 + 3.7 * tissue[:, index], 0.005, 15)
+        frame[muscle] = 1e4 * spoiled_signal(1 / 1.41 + 3.7 * reference[index], 0.005, 15)
+        write_image(folder / f"{index}.nii", frame, grid)
+    write_image(folder / "lesion.nii.gz", lesion, grid)
+    write_image(folder / "muscle.nii.gz", muscle, grid)
+    row = {
+        "case_id": "full",
+        "image": "|".join(f"{index}.nii" for index in range(26)),
+        "mask": "lesion.nii.gz",
+        "reference_mask": "muscle.nii.gz",
+        "times": " ".join(str(12 * index) for index in range(26)),
+        "repetition_time_ms": 5,
+        "flip_angle_deg": 15,
+    }
+    write_sheet(folder / "manifest.csv", list(row), [row.values()])
+    return folder / "manifest.csv"
+
+
+def commands():
+    with tempfile.TemporaryDirectory() as name:
+        folder, breast = Path(name), DATA.resolve() / "kinetics" / "breast_dce"
+        jobs = {"448 x 448 x 120, 26 phases": (write_full_size(folder), "dce-aln-burden")}
+        if breast.is_dir():
+            write_sheet(
+                folder / "real.csv", ["image", "mask"], [[breast / "dynamic", breast / "tissue_seg.dcm"]]
+            )
+            jobs["256 x 256 x 60, 3 phases, DICOM"] = (folder / "real.csv", "dce-clinical")
+        rows = []
+        for label, (manifest, pipeline) in jobs.items():
+            runs = [
+                run_radiopipe(
+                    "extract",
+                    manifest,
+                    "-p",
+                    pipeline,
+                    "-o",
+                    folder / f"{pipeline}{n}" / "f.csv",
+                    "-j",
+                    1,
+                    **ONE_THREAD,
+                )
+                for n in range(2)  # the first may compile
+            ]
+            rows.append([label, pipeline, *runs[-1]])
+    print_table(["One case through `extract`", "Pipeline", "Wall, s", "CPU, s", "Peak memory, MB"], rows)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        against_peer()
+        other_models()
+    commands()

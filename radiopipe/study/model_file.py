@@ -45,6 +45,7 @@ class Frozen:
 class ModelFile:
     """What a results folder holds. The first model is the primary one."""
 
+    folder: Path
     models: dict[str, Frozen]
     classes: list[str]
     pipeline: Pipeline  # only the sections on the outcome and its evaluation
@@ -106,6 +107,7 @@ def read_model_file(model_dir: Path) -> ModelFile:
             if "folder" in entry:
                 entry["settings"]["path"] = str((path.parent / entry["folder"]).absolute())
         return ModelFile(
+            path.parent,
             {content["primary"]: models[content["primary"]], **models},
             content["classes"],
             load_pipeline(content["pipeline"]),

@@ -1,0 +1,116 @@
+"""`predict`: a results folder applied to new cases. With outcomes, it is an external validation."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radiopipe.cohort.labels import OutcomeSettings, encode_labels
+from radiopipe.cohort.sheets import read_sheet
+from radiopipe.cohort.table import META, FeatureTable, read_table
+from radiopipe.errors import InputError
+from radiopipe.files import check_output_folder, output_folder
+from radiopipe.report.results import write_results
+from radiopipe.study.model_file import MODEL_FILE, ModelFile, read_model_file
+from radiopipe.study.pipeline import RUN_ENTRIES
+from radiopipe.study.predict_inputs import as_manifest, extraction_pipeline, is_table
+from radiopipe.study.predict_report import Application
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What `predict` did. `results` is the content of results.json."""
+
+    folder: Path
+    results: dict[str, Any] = field(repr=False)
+    lines: str = field(repr=False)
+    failed: dict[str, str]
+
+    def summary(self) -> str:
+        return self.lines
+
+
+def predict(
+    model_dir: str | Path,
+    table_or_manifest: str | Path,
+    output: str | Path,
+    *,
+    label: str | None = None,
+    positive: str | None = None,
+    outcomes: str | Path | None = None,
+    encoding: str | None = None,
+    jobs: int | None = None,
+    report: bool = True,
+) -> Prediction:
+    """Apply the models in `model_dir`, with their frozen cutoffs, and write the results folder `output`.
+
+    Cases in a manifest, or the files in a folder of images, are first extracted with the stored settings.
+    Without `report`, neither the reports nor the patients' sheets are written.
+    """
+    source, output, stored = Path(table_or_manifest), Path(output), read_model_file(Path(model_dir))
+    if (output / MODEL_FILE).exists():
+        raise InputError(
+            f"{output} holds a fitted model, which would be lost. Choose another folder with -o."
+        )
+    check_output_folder(output, RUN_ENTRIES)
+    column = label or _stored_column(stored, source, outcomes, encoding)
+    pictures, failed = {}, {}
+    if is_table(source, stored, encoding):
+        table = read_table(source, outcomes, column, encoding)
+    else:
+        from radiopipe.study.extract import extract
+        from radiopipe.study.predict_sheets import outlines
+
+        pipeline = extraction_pipeline(stored, column, source)
+        with as_manifest(source, pipeline) as manifest:
+            extraction = extract(manifest, output / "features.csv", pipeline, jobs, encoding)
+            if (failed := extraction.failed) and not extraction.cases:
+                raise InputError(
+                    "Every case failed, so there is nothing to predict. Case {}: {}".format(
+                        *min(failed.items())
+                    )
+                )
+            table = read_table(extraction.table, outcomes, column, encoding if outcomes else None)
+            pictures = outlines(manifest, pipeline, table.case_ids, encoding) if report else {}
+    table = table.take(np.argsort(table.case_ids))
+    application = Application(stored, table, _codes(table, stored, column, positive))
+    study = application.study(column)
+    with output_folder(output, RUN_ENTRIES) as draft:
+        results = write_results(study, draft, render=report)
+        if report:
+            from radiopipe.report.sheets import write_sheets
+            from radiopipe.study.predict_sheets import cautions, sheet_details
+
+            model, x = application.models[application.primary].model, application.inputs[application.primary]
+            details = sheet_details(model, x, table.case_ids, application.warnings, pictures)
+            write_sheets(study, draft, details, cautions(stored.folder))
+    lines = [results.summary(), f"Predictions: {output / 'predictions.csv'}"]
+    lines += [f"Patients' sheets: {output / 'patients'}", f"Report: {output / 'report.html'}"] * report
+    return Prediction(output, results.content, "\n".join(lines), failed | application.unscored)
+
+
+def _stored_column(stored: ModelFile, source: Path, outcomes: str | Path | None, encoding: str | None) -> str:
+    """The column that held the outcome in training, if the new cases have it, or else `label`."""
+    column, sheet = stored.pipeline.outcome.column, Path(outcomes or source)
+    return (
+        column if not sheet.is_dir() and read_sheet(sheet, encoding).find(column, META + column) else "label"
+    )
+
+
+def _codes(table: FeatureTable, stored: ModelFile, column: str, positive: str | None) -> NDArray:
+    """Each case's class as the model numbers them, or -1 where it is unknown."""
+    if table.labels is None or not any(table.labels):
+        return np.full(len(table.case_ids), -1)
+    settings = stored.pipeline.outcome.override(column)
+    if positive is not None and len(stored.classes) == 2:  # another hospital may use other words
+        return encode_labels(
+            table.labels, OutcomeSettings(column=column, positive=positive), table.path
+        ).codes
+    if settings.cut and column != stored.pipeline.outcome.column and set(table.labels) <= {"", "0", "1"}:
+        raise InputError(
+            f"{table.path}: the model's outcome was cut from '{stored.pipeline.outcome.column}', but '{column}' "
+            "holds only 0 and 1. If those are the classes already, add --positive 1."
+        )
+    return encode_labels(table.labels, settings, table.path).codes

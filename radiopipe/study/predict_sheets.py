@@ -1,0 +1,81 @@
+"""What each new patient's sheet shows: the inputs, their contributions and the outlined lesion."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radiopipe.cohort.manifest import Row, read_manifest
+from radiopipe.files import read_json
+from radiopipe.modelling.explain import contributions
+from radiopipe.modelling.model import Model
+from radiopipe.progress import track
+from radiopipe.report.sheets import SheetDetails
+from radiopipe.study.pipeline import Pipeline
+
+PICTURE_PIXELS = 420
+READERS = 4  # each holds one case's image
+
+
+def sheet_details(
+    model: Model,
+    x: NDArray,
+    case_ids: Sequence[str],
+    warnings: Sequence[list[str]],
+    pictures: dict[str, bytes],
+) -> dict[str, SheetDetails]:
+    """The sheets of the cases whose prepared inputs `x` are complete."""
+    rows, names = np.flatnonzero(~np.isnan(x).any(axis=1)), model.inputs.names
+    effects = (
+        contributions(model, x[rows]) if model.head is not None and len(rows) else np.empty((len(rows), 0))
+    )
+    return {
+        case_ids[row]: SheetDetails(
+            values=dict(zip(names, x[row].tolist(), strict=True)),
+            contributions=dict(zip(names, effect.tolist(), strict=False)),
+            png=pictures.get(case_ids[row]),
+            warnings=warnings[row],
+        )
+        for row, effect in zip(rows, effects, strict=True)
+    }
+
+
+def cautions(model_dir: Path) -> list[str]:
+    """What every sheet must say about a model that its own study did not show to work."""
+    if not (model_dir / "results.json").is_file():
+        return []
+    results = read_json(model_dir / "results.json")
+    primary = results["models"][results["primary"]]
+    auc = (primary["test"] or primary["cv"] or {}).get("auc") or {}
+    if (auc.get("low") or 0) > 0.5:
+        return []
+    return ["In its own study, this model was not shown to be better than chance. Do not use this result."]
+
+
+def outlines(
+    manifest: Path, pipeline: Pipeline, case_ids: Sequence[str], encoding: str | None
+) -> dict[str, bytes]:
+    """A PNG of each case's first image, with its lesion outlined where there is a mask."""
+    cohort, wanted = read_manifest(manifest, encoding), set(case_ids)
+    readers = [p for p in pipeline.build_providers() if p.images() and cohort.has(p.images()[0])]
+    if not readers:
+        return {}
+    provider = min(readers, key=lambda each: not each.masks())
+    draw = partial(_outline, provider.images()[0], next(iter(provider.masks()), None), provider.settings)
+    rows = [row for row in cohort.rows if row.case_id in wanted]
+    with ThreadPoolExecutor(READERS) as pool:
+        pictures = track(pool.map(draw, rows), "Drawing lesions", len(rows))
+        return {row.case_id: picture for row, picture in zip(rows, pictures, strict=True)}
+
+
+def _outline(image: str, mask: str | None, settings: object, row: Row) -> bytes:
+    from radiopipe.imaging.preview import outline, png_bytes
+    from radiopipe.providers.case import Case
+
+    case, frame = Case(row), getattr(settings, "frame", None)
+    lesion = case.mask(mask, on=image, segment=getattr(settings, "segment", None)) if mask else None
+    shown = frame[0] if isinstance(frame, list) else frame
+    return png_bytes(outline(case.image(image), lesion, shown, size=PICTURE_PIXELS))

@@ -128,13 +128,16 @@ class Mask:
 
     def box(self, margin: int | Sequence[int] = 0) -> Box:
         """`bounds`, grown by a margin in voxels (one, or z, y, x) as far as the grid reaches."""
-        z, y, x = (
-            slice(max(part.start - int(extra), 0), min(part.stop + int(extra), size))
-            for part, extra, size in zip(
-                self.bounds, np.broadcast_to(margin, 3), self.grid.shape, strict=True
-            )
-        )
-        return z, y, x
+        return grow(self.bounds, margin, self.grid.shape)
+
+
+def grow(box: Box, margin: int | Sequence[int], shape: tuple[int, int, int]) -> Box:
+    """A box with a margin in voxels (one, or z, y, x), as far as an array of that shape reaches."""
+    z, y, x = (
+        slice(max(part.start - int(extra), 0), min(part.stop + int(extra), size))
+        for part, extra, size in zip(box, np.broadcast_to(margin, 3), shape, strict=True)
+    )
+    return z, y, x
 
 
 def require_finite(values: np.ndarray) -> None:

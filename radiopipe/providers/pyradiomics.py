@@ -1,0 +1,76 @@
+"""The `pyradiomics` provider: pyradiomics itself, on the same inputs and under the same column names."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from radiopipe.errors import InputError, require_extra
+from radiopipe.imaging.image import Grid, require_finite
+from radiopipe.providers.base import Features
+from radiopipe.providers.case import Case
+from radiopipe.providers.radiomics import RadiomicsProvider
+from radiopipe.providers.radiomics_settings import RadiomicsSettings
+from radiopipe.radiomics.params import DEFAULT_CLASSES
+from radiopipe.radiomics.scan import Scan, Voi
+
+_OURS = {"convention", "allow_flat", "roundIntensities", "resegmentOutliers"}
+_DONE_BY_US = {"label", "label_channel", "additionalInfo"}
+
+
+class PyradiomicsProvider(RadiomicsProvider):
+    """Takes the `radiomics` provider's settings, but for those that pyradiomics does not have."""
+
+    software = "pyradiomics"
+
+    def __init__(self, name: str, settings: RadiomicsSettings) -> None:
+        super().__init__(name, settings)
+        setting = self.params.setting
+        if settings.preset or setting.is_ibsi or setting.resegmentOutliers:
+            raise InputError(
+                f"providers.{name}: pyradiomics has no preset, 'convention: ibsi' or resegmentOutliers. Use "
+                "'type: radiomics'."
+            )
+        require_extra("pyradiomics", f"The provider '{name}'", "radiomics")
+
+    def measure(self, case: Case, scan: Scan, voi: Voi) -> Features:
+        from radiomics.featureextractor import RadiomicsFeatureExtractor
+
+        from radiopipe.radiomics.preprocess import preprocess
+
+        # The engine's checks come first: pyradiomics turns NaN and too many levels into wrong numbers or swap.
+        checked, region, outline = preprocess(scan, voi, self.params.setting)
+        require_finite(checked.values(region))
+        self.check_flatness(case, self.engine.flatness(checked, region))
+        logging.getLogger("radiomics").setLevel(logging.ERROR)
+        extractor = RadiomicsFeatureExtractor(self._parameters(scan, outline))
+        array = (
+            scan.array.astype(np.int16)
+            if scan.array.dtype.itemsize == 1
+            and not self.params.setting.resamples
+            and "LBP2D" not in self.params.imageType
+            else scan.array
+        )
+        values = extractor.execute(_image(array, scan.grid, scan), _image(voi.whole(), voi.grid, scan))
+        return {name: float(value) for name, value in values.items() if not name.startswith("diagnostics_")}
+
+    def _parameters(self, scan: Scan, outline: Voi) -> dict[str, Any]:
+        setting = self.params.setting.model_dump(exclude=_OURS | _DONE_BY_US, exclude_defaults=True)
+        setting |= {"additionalInfo": False}
+        if "voxelArrayShift" in setting:
+            setting["voxelArrayShift"] = int(setting["voxelArrayShift"])
+        if scan.planar and "resampledPixelSpacing" in setting:
+            setting["resampledPixelSpacing"] = setting["resampledPixelSpacing"][:2]
+        classes = dict(self.params.featureClass or dict.fromkeys(DEFAULT_CLASSES))
+        across = self.params.setting.across
+        if not scan.planar and across is not None and outline.mask.shape[across] > 1:
+            classes.pop("shape2D", None)  # pyradiomics means to skip it, but raises
+        types = {kind: own or {} for kind, own in self.params.imageType.items()}
+        return {"setting": setting, "imageType": types, "featureClass": classes}
+
+
+def _image(array: np.ndarray, grid: Grid, scan: Scan) -> Any:
+    from radiopipe.imaging.itk import to_itk
+
+    image = to_itk(array, grid)
+    return image[:, :, 0] if scan.planar else image

@@ -1,0 +1,193 @@
+"""The `radiomics` provider: handcrafted features from radiopipe's own engine."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from radiopipe.errors import InputError
+from radiopipe.imaging.align import align
+from radiopipe.imaging.frames import choose_frame
+from radiopipe.imaging.image import Grid, Image, Mask
+from radiopipe.imaging.lazy import naming
+from radiopipe.imaging.lesions import largest_lesion
+from radiopipe.imaging.read import open_mask
+from radiopipe.imaging.segments import choose_segment
+from radiopipe.providers.base import Features, Provider
+from radiopipe.providers.case import Case
+from radiopipe.providers.radiomics_methods import describe
+from radiopipe.providers.radiomics_settings import RadiomicsSettings
+from radiopipe.radiomics.scan import Scan, Voi
+
+if TYPE_CHECKING:
+    from radiopipe.radiomics.engine import Engine
+
+
+class RadiomicsProvider(Provider[RadiomicsSettings]):
+    """Shape, first-order and texture features of one frame, in the lesion or a region made from it."""
+
+    settings_type = RadiomicsSettings
+    software = "radiopipe's engine"
+
+    def __init__(self, name: str, settings: RadiomicsSettings) -> None:
+        super().__init__(name, settings)
+        self.params = settings.in_effect()
+
+    def images(self) -> list[str]:
+        return [self.settings.image]
+
+    def masks(self) -> list[str]:
+        return [self.settings.mask]
+
+    def methods(self) -> str:
+        return describe(self.name, self.settings, self.params, self.software)
+
+    def stored_settings(self) -> dict[str, Any]:
+        return self.settings.model_copy(update={"params": self.params}).model_dump(mode="json")
+
+    def extract(self, case: Case) -> Features:
+        lesion = self._lesion(case)
+        return self._measure_region(case, lesion, self._frame(case, lesion))
+
+    def repeats(self, case: Case) -> dict[str, Features]:
+        if not self.settings.perturbations:
+            return {}
+        from radiopipe.radiomics.regions import perturbed, pixel_size
+
+        lesion, quiet = self._lesion(case), replace(case, notes=[])
+        frame, shift = self._frame(quiet, lesion), self.settings.perturb_mm
+        if shift:
+            _require_spacing(lesion, "perturb_mm")
+        else:
+            shift = max(pixel_size(lesion), 1.0 if lesion.grid.spacing_known else 0.0)
+        repeats = {}
+        for number in range(1, self.settings.perturbations + 1):
+            try:
+                repeats[f"perturbed_{number}"] = self._measure_region(
+                    quiet, perturbed(lesion, shift, number), frame
+                )
+            except InputError as error:
+                case.note(f"Perturbed mask {number} is left out of the ICC: {error}")
+        return repeats
+
+    @cached_property
+    def engine(self) -> "Engine":
+        from radiopipe.radiomics.engine import Engine
+
+        return Engine(self.params)
+
+    def measure(self, case: Case, scan: Scan, voi: Voi) -> Features:
+        """The features of a prepared image and VOI."""
+        result = self.engine.measure(scan, voi)
+        self.check_flatness(case, result.flatness)
+        case.note(*result.notes)
+        if self.params.setting.additionalInfo:
+            case.note(f"'{self.name}' measured {result.voxels:,} voxels.")
+        return result.features
+
+    def check_flatness(self, case: Case, flatness: str) -> None:
+        if flatness and not self.params.setting.allow_flat:
+            raise InputError(f"{flatness} To accept flat texture, set 'allow_flat: true'.")
+        if flatness:
+            case.note(f"Flat texture was allowed: {flatness}")
+
+    def _lesion(self, case: Case) -> Mask:
+        settings, setting = self.settings, self.params.setting
+        if settings.as_pyradiomics or setting.label_channel is not None or setting.geometryTolerance:
+            mask = self._mask_as_pyradiomics(case)
+        else:
+            mask = case.mask(settings.mask, on=settings.image, segment=str(setting.label or "") or None)
+        if settings.largest_lesion:
+            mask = largest_lesion(mask)
+        case.note(*mask.notes)
+        case.used[settings.mask] = mask
+        return mask
+
+    def _mask_as_pyradiomics(self, case: Case) -> Mask:
+        """Label 1 and channel 0 are the defaults, and a mask's own grid is kept where it shapes the values."""
+        settings, setting = self.settings, self.params.setting
+        grid, (path, *others) = case.image(settings.image).grid, case.row.paths(settings.mask)
+        if others:
+            raise InputError(f"the '{settings.mask}' cell names several files. Give one mask.")
+        source = open_mask(path)
+        is_implied = settings.as_pyradiomics and len(source.segments) > 1
+        label = case.row.segment(settings.mask) or str(setting.label or (1 if is_implied else ""))
+        channel = case.cell("label_channel") or setting.label_channel
+        if channel is None and is_implied and label.isdigit():
+            channel = 0
+        if channel is not None and "layer" not in label.lower():
+            label = f"{label} in layer {str(channel).removesuffix('.0')}" if label else f"layer {channel}"
+        with naming(path):
+            mask = source.mask(choose_segment(source.segments, label or None), grid)
+            if not mask.array.any():
+                raise InputError("the segment is empty. Draw it again, or choose another.")
+            aligned = mask if mask.grid == grid else align(mask, grid)
+        has_own_rules = setting.resamples or setting.correctMask or setting.geometryTolerance
+        is_plain = not (settings.ring_mm or settings.core_mm or settings.perturbations or grid.as_stored)
+        is_located = grid.placed and mask.grid.placed and case.image(settings.image).frames == 1
+        return mask if has_own_rules and is_plain and is_located and settings.as_pyradiomics else aligned
+
+    def _frame(self, case: Case, lesion: Mask) -> np.ndarray:
+        image = case.image(self.settings.image)
+        index = choose_frame(image, self.settings.frame, lesion)
+        if image.frames > 1:
+            case.note(f"'{self.name}' measured frame {index} of {image.frames}, counted from 0.")
+        return image.frame(index)
+
+    def _measure_region(self, case: Case, lesion: Mask, frame: np.ndarray) -> Features:
+        image, mask = case.image(self.settings.image), self._region(lesion)
+        if self.settings.image in case.published:
+            known = mask.array & np.isfinite(frame)
+            if np.count_nonzero(known) < 2:
+                case.note(f"'{self.name}' has no values: {self.settings.image} is undefined in its region.")
+                return dict.fromkeys(self.measure(replace(case, notes=[]), *self._stand_in(image)), math.nan)
+            if missing := np.count_nonzero(mask.array) - np.count_nonzero(known):
+                case.note(
+                    f"'{self.name}' leaves out {missing:,} voxels where {self.settings.image} is undefined."
+                )
+            # Filters need values around the VOI; its mean adds the least edge.
+            mask, frame = Mask(known, mask.grid), np.where(np.isfinite(frame), frame, frame[known].mean())
+        return self.measure(case, *self._inputs(image, frame, mask))
+
+    def _stand_in(self, image: Image) -> tuple[Scan, Voi]:
+        """A case that yields the same columns as a real one on this image would."""
+        grid = image.grid.crop((slice(24), slice(24), slice(24)))
+        width = self.params.setting.binWidth
+        frame = np.random.default_rng(0).uniform(0, 8 * width, grid.shape)
+        return self._inputs(image, frame, Mask(np.ones(grid.shape, bool), grid), grid)
+
+    def _region(self, lesion: Mask) -> Mask:
+        ring_mm, core_mm = self.settings.ring_mm, self.settings.core_mm
+        if not (ring_mm or core_mm):
+            return lesion
+        from radiopipe.radiomics.regions import core, ring
+
+        _require_spacing(lesion, "ring_mm" if ring_mm else "core_mm")
+        return core(lesion, core_mm) if core_mm else ring(lesion, *self.settings.ring_bounds)
+
+    def _inputs(
+        self, image: Image, frame: np.ndarray, mask: Mask, grid: Grid | None = None
+    ) -> tuple[Scan, Voi]:
+        """A single slice is 2D, unless the settings are those of a volume."""
+        grid = grid or image.grid
+        axis = grid.flat_axis
+        is_volume = self.settings.as_pyradiomics or self.params.setting.force2D
+        if axis is None or self.settings.preset or (is_volume and not image.stored_2d):
+            return Scan(frame, grid), Voi.of(mask)
+        if axis > 0:
+            order = [axis, *(other for other in range(3) if other != axis)]
+            frame, array = frame.transpose(order), align(mask, grid).array.transpose(order)
+            z, y, x = (grid.spacing[k] for k in order)
+            grid = Grid(frame.shape, (z, y, x), spacing_known=grid.spacing_known)
+            mask = Mask(array, grid)
+        return Scan(frame, grid, planar=True), Voi.of(mask)
+
+
+def _require_spacing(mask: Mask, setting: str) -> None:
+    if not mask.grid.spacing_known:
+        raise InputError(
+            f"{setting} is in millimetres, but the image states no pixel size. Give the manifest a "
+            "'pixel_spacing_mm' column."
+        )

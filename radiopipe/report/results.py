@@ -70,7 +70,7 @@ class Results(Evaluation):
             "seed": study.seed,
             "radiopipe_version": __version__,
         }
-        return _plain(content | study.extra)
+        return plain(content | study.extra)
 
     def summary(self) -> str:
         """A few lines for the terminal."""
@@ -109,9 +109,11 @@ def write_results(study: Study, folder: Path, render: bool = True) -> Results:
     header = ["case_id", "model", "split", "label", *scores, "call", *study.columns]
     write_sheet(folder / "predictions.csv", header, _prediction_rows(results.study))
     if render:
-        from radiopipe.report.compose import write_reports  # matplotlib is slow to load
+        # matplotlib is slow to load
+        from radiopipe.report.compose import compose
+        from radiopipe.report.output import write_document
 
-        write_reports(results, folder)
+        write_document(compose(results), folder / "report.html", study.report.word)
     return results
 
 
@@ -198,13 +200,14 @@ def _comparison(study: Study, comparison: Comparison) -> dict[str, Any]:
     return found
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Data as JSON can hold it: estimates become mappings, and NaN and infinity None."""
     if isinstance(value, Estimate):
-        return _plain(value._asdict())
+        return plain(value._asdict())
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        return plain(value.tolist())
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

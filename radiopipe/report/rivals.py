@@ -26,7 +26,7 @@ def check_rivals(settings: IntervalSettings, columns: Iterable[str], models: Ite
     """Refuse readers and combinations that name nothing, before any long work."""
     columns, names = list(columns), list(models)
     for reader in settings.readers:
-        if _find(reader, columns) is None:
+        if find_column(reader, columns) is None:
             raise InputError(
                 f"evaluation.readers: the table has no column 'meta.{reader}'. Extract with this pipeline, "
                 f"or add the column. {suggestion(reader, columns) if columns else ''}".strip()
@@ -57,7 +57,7 @@ def with_rivals(study: Study) -> Study:
     if study.kind != "external":
         check_rivals(settings, study.cases.meta, models)
     for reader in settings.readers:
-        column = _find(reader, study.cases.meta)
+        column = find_column(reader, study.cases.meta)
         if column is None or (study.kind == "external" and not _can_judge(study.cases, column)):
             logger.info(f"These cases cannot test the reader '{reader}', who is left out.")
             continue
@@ -148,8 +148,11 @@ def _is_finite(text: str) -> bool:
     return number is not None and not np.isinf(number[0])
 
 
-def _find(name: str, columns: Iterable[str]) -> str | None:
-    key = column_key(name).removeprefix("meta.")
+def find_column(name: str, columns: Iterable[str]) -> str | None:
+    """The column of this name or else of one like it, but for letter case, spacing and "meta."."""
+    columns, key = list(columns), column_key(name).removeprefix("meta.")
+    if name in columns:
+        return name
     return next((column for column in columns if column_key(column).removeprefix("meta.") == key), None)
 
 

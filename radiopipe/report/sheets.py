@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from radiopipe.files import safe_name
 from radiopipe.report.html import fill
 from radiopipe.report.study import Model, Study, calls_of
 from radiopipe.report.wording import (
@@ -15,6 +14,7 @@ from radiopipe.report.wording import (
     class_names,
     cutoff_text,
     fixed,
+    new_file_name,
     outcome_text,
     rule_text,
     sentence,
@@ -40,7 +40,8 @@ def write_sheets(
     study: Study, folder: Path, details: Mapping[str, SheetDetails], cautions: Sequence[str] = ()
 ) -> None:
     """Write patients/CASE_ID.html for each case that the primary model scored. `cautions` go on every sheet."""
-    model, names, taken = study.models[0], class_names(study), set()
+    model, names = study.models[0], class_names(study)
+    taken: set[str] = set()
     (sheets := folder / "patients").mkdir(parents=True, exist_ok=True)
     shared = {
         "outcome": sentence(outcome_text(study)),
@@ -70,11 +71,7 @@ def write_sheets(
                 rows=_rows(model, about),
                 **shared,
             )
-            name = safe_name(case)
-            while name.casefold() in taken:  # Windows and macOS take A1 and a1 for one file
-                name += "_"
-            taken.add(name.casefold())
-            (sheets / f"{name}.html").write_text(page, encoding="utf-8")
+            (sheets / f"{new_file_name(case, taken)}.html").write_text(page, encoding="utf-8")
 
 
 def contributions(model: Model, about: SheetDetails) -> dict[str, float]:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
+from radiopipe.files import safe_name
 from radiopipe.report.study import BY_SITE, Model, Study
 from radiopipe.stats.estimate import Estimate
 from radiopipe.stats.settings import TargetSensitivity
@@ -135,6 +136,15 @@ def cutoff_origin(study: Study, model: Model) -> str:
         )
     frozen = ", and was frozen before the test patients were scored" if test is not None else ""
     return f"The cutoff {aim} in the patients used for development{frozen}."
+
+
+def new_file_name(text: str, taken: set[str]) -> str:
+    """A safe name that is not yet `taken`, even where A1 and a1 are one file. It is added to them."""
+    name = safe_name(text)
+    while name.casefold() in taken:
+        name += "_"
+    taken.add(name.casefold())
+    return name
 
 
 def printable_text(text: str) -> str:

@@ -7,7 +7,6 @@ from dataclasses import asdict
 import numpy as np
 
 from radiopipe.errors import listing
-from radiopipe.files import safe_name
 from radiopipe.report.charts import bar_chart
 from radiopipe.report.diagrams import nomogram_chart
 from radiopipe.report.document import Block, Heading, Paragraph, Section, Table, Widget
@@ -39,7 +38,7 @@ def model_section(study: Study) -> Section | None:
     else:
         blocks += _inputs(model, "")
     for part in model.components:
-        suffix = f"_{safe_name(part.name)}"
+        suffix = f"_{part.name}"
         blocks += [Heading(f"The model behind {part.name}"), *_selection(part, suffix)]
         if linear := printable(part):
             blocks += [_coefficients(linear), Paragraph(formula(linear), style="code")]

@@ -122,6 +122,8 @@ def phase_frame(
         return first - 1
     if start is None or times_s is None:
         return first if phase == "early" else len(curve) - 1
+    if phase == "late":
+        first = min(phase_frame("early", curve, times_s, injection_s) + 1, len(curve) - 1)
     wanted = start + SECONDS_AFTER_CONTRAST[phase]
     return first + int(np.abs(np.array(times_s[first:]) - wanted).argmin())
 

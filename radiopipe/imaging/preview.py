@@ -19,15 +19,15 @@ def outline(
     Pixels are square and the longer side has `size` of them. `zoom` shows only the mask's surroundings.
     With no `frame`, a series shows its middle one.
     """
-    axis, box = _slice_to_show(image, mask, zoom)
+    axis, box = slice_to_show(image, mask, zoom)
     values = image.frame(choose_frame(image, "middle" if frame is None else frame, mask), box).squeeze(axis)
     inside = np.zeros(values.shape, bool) if mask is None else mask.array[box].squeeze(axis)
     extent = np.delete(image.grid.spacing, axis) * values.shape
     height, width = np.maximum(np.rint(extent / extent.max() * size), 1).astype(int).tolist()
-    grey = Picture.fromarray(_window(values, inside, image.acquisition.modality))
+    grey = Picture.fromarray(window(values, inside, image.acquisition.modality))
     picture = np.array(grey.resize((width, height), Picture.Resampling.BILINEAR).convert("RGB"))
     picture[_rim(inside, height, width)] = OUTLINE_COLOUR
-    return _upright(picture, image, axis)
+    return upright(picture, image, axis)
 
 
 def png_bytes(picture: np.ndarray) -> bytes:
@@ -37,7 +37,17 @@ def png_bytes(picture: np.ndarray) -> bytes:
     return buffer.getvalue()
 
 
-def _slice_to_show(image: Image, mask: Mask | None, zoom: bool) -> tuple[int, Box]:
+def thumbnail_png(picture: np.ndarray) -> bytes:
+    """An `outline` as a PNG of 64 greys, a quarter of the size, for pages that hold thousands."""
+    shades = np.where(picture[..., 0] == picture[..., 2], picture[..., 0] >> 2, 64).astype(np.uint8)
+    small, buffer = Picture.fromarray(shades), BytesIO()
+    small.putpalette([*np.repeat(np.arange(64) * 255 // 63, 3).tolist(), *OUTLINE_COLOUR])
+    small.save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def slice_to_show(image: Image, mask: Mask | None, zoom: bool) -> tuple[int, Box]:
+    """The axis across the slice where the mask is largest, and that slice's box."""
     grid = image.grid
     axis = grid.flat_axis or 0
     box, index = list(WHOLE), grid.shape[axis] // 2
@@ -53,7 +63,7 @@ def _slice_to_show(image: Image, mask: Mask | None, zoom: bool) -> tuple[int, Bo
     return axis, (box[0], box[1], box[2])
 
 
-def _window(values: np.ndarray, inside: np.ndarray, modality: str | None) -> np.ndarray:
+def window(values: np.ndarray, inside: np.ndarray, modality: str | None) -> np.ndarray:
     """Grey bytes that span most of the slice's values, and the lesion's."""
     finite = np.isfinite(values)
     if not finite.any():
@@ -81,7 +91,7 @@ def _rim(inside: np.ndarray, height: int, width: int) -> np.ndarray:
     return shown & ~(wide[:-2, 1:-1] & wide[2:, 1:-1] & wide[1:-1, :-2] & wide[1:-1, 2:])
 
 
-def _upright(picture: np.ndarray, image: Image, axis: int) -> np.ndarray:
+def upright(picture: np.ndarray, image: Image, axis: int) -> np.ndarray:
     """Turn a slice as radiologists view it: head or front at the top, the patient's left on the right."""
     if not image.grid.placed:
         return picture

@@ -51,10 +51,10 @@ def read_image(
     else:
         image = join_frames([_open(path, kind) for path, kind in zip(sources, kinds, strict=True)], sources)
     with naming(sources[0]):
-        if pixel_spacing_mm:
-            image = _with_spacing(image, pixel_spacing_mm)
         if times_s:
             image = _with_times(image, times_s)
+        if pixel_spacing_mm:
+            image = _with_spacing(image, pixel_spacing_mm)
         _check_times(image)
     return image
 
@@ -70,10 +70,15 @@ def read_mask(path: Path | str, grid: Grid, *, segment: str | float | None = Non
     source = open_mask(path)
     with naming(path):
         chosen = choose_segment(source.segments, None if segment is None else str(segment))
-        mask = source.mask(chosen, grid)
-        if not mask.array.any():
-            raise InputError(f"segment {chosen} is empty. Draw it again, or choose another.")
-        return mask if mask.grid is grid else align(mask, grid)
+        return place_segment(source, chosen, grid)
+
+
+def place_segment(source: MaskFile, segment: Segment, grid: Grid) -> Mask:
+    """One of an open file's segments, on an image's grid."""
+    mask = source.mask(segment, grid)
+    if not mask.array.any():
+        raise InputError(f"segment {segment} is empty. Draw it again, or choose another.")
+    return align(mask, grid)
 
 
 def open_mask(path: Path) -> MaskFile:
@@ -148,6 +153,7 @@ def _slices_as_frames(image: Image) -> Image:
         image.grid.shape[0],
         acquisition=image.acquisition,
         notes=image.notes,
+        stored_2d=True,
     )
 
 

@@ -12,7 +12,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
 from radiopipe.imaging.image import Image, Mask
-from radiopipe.imaging.preview import _slice_to_show, _upright, _window, png_bytes
+from radiopipe.imaging.preview import png_bytes, slice_to_show, upright, window
 
 Colour = tuple[int, int, int]
 TUMOUR, MUSCLE, INPUT, INK = (200, 60, 20), (0, 114, 178), (120, 120, 120), (30, 30, 30)
@@ -60,10 +60,10 @@ def _draw_chart(canvas: Pillow.Image, chart: Chart) -> None:
     low, high = min(heights.min(), 0.0), max(heights.max(), 1e-6) * 1.05
 
     def x_of(x: np.ndarray | float) -> np.ndarray:
-        return np.interp(x, chart.x[[0, -1]], (left + 6, right - 6))
+        return np.asarray(np.interp(x, chart.x[[0, -1]], (left + 6, right - 6)))
 
     def y_of(y: np.ndarray | float) -> np.ndarray:
-        return np.interp(y, (low, high), (bottom - 6, top))
+        return np.asarray(np.interp(y, (low, high), (bottom - 6, top)))
 
     for tick in _ticks(low, high):
         pen.line([left, float(y_of(tick)), right, float(y_of(tick))], _RULE)
@@ -92,18 +92,17 @@ def _draw_chart(canvas: Pillow.Image, chart: Chart) -> None:
 def _draw_map(
     canvas: Pillow.Image, anatomy: Image, frame: int, lesion: Mask, values: Image, title: str
 ) -> None:
-    axis, box = _slice_to_show(anatomy, lesion, zoom=True)
+    axis, box = slice_to_show(anatomy, lesion, zoom=True)
     grey, shown = (image.frame(at, box).squeeze(axis) for image, at in ((anatomy, frame), (values, 0)))
     known = np.isfinite(shown)
-    pixels = _window(grey, known, "MR")[..., None].repeat(3, axis=2)
-    top = float(f"{np.percentile(shown[known], 98):.2g}") if known.any() else 0.0
-    top = top if top > 0 else 1.0
+    pixels = window(grey, known, "MR")[..., None].repeat(3, axis=2)
+    top = _scale_top(shown[known])
     pixels[known] = _colours(shown[known] / top)
 
     extent = np.delete(anatomy.grid.spacing, axis) * grey.shape
     height, width = np.maximum(extent * _PANEL_SIDE / extent.max(), 1).astype(int)
     enlarged = Pillow.fromarray(pixels).resize((width, height), Pillow.Resampling.NEAREST)
-    panel = Pillow.fromarray(_upright(np.asarray(enlarged), anatomy, axis))
+    panel = Pillow.fromarray(upright(np.asarray(enlarged), anatomy, axis))
     canvas.paste(
         panel, (_PANEL_LEFT + (_PANEL_SIDE - panel.width) // 2, 36 + (_PANEL_SIDE - panel.height) // 2)
     )
@@ -114,6 +113,15 @@ def _draw_map(
     _write(canvas, _PANEL_LEFT, 14, title)
     _write(canvas, _PANEL_LEFT, _PLOT[3] + 20, f"On frame {frame}, slice {box[axis].start}.")
     _write(canvas, _PANEL_LEFT, _PLOT[3] + 37, "Voxels without a value stay grey.")
+
+
+def _scale_top(values: np.ndarray) -> float:
+    """The value of the brightest colour, which a few wild voxels do not move."""
+    if not len(values):
+        return 1.0
+    low, high, most = np.percentile(values, [25, 75, 100])
+    top = float(min(most, high + 2 * (high - low)))
+    return top if top > 0 else 1.0
 
 
 def _colours(shares: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def _grey(plane: Plane, stored: np.ndarray) -> np.ndarray:
 
 @lru_cache(1)
 def _lookup_table(header: Header) -> np.ndarray:
-    """The grey value of every stored value, by a palette or modality table. Negative ones index from the end."""
+    """Each stored value's grey value, by a palette or modality table. Negative ones index from the end."""
     tags, dataset = header.elements, dcmread(header.path, stop_before_pixels=True, force=True)
     stored = np.arange(2 ** min(tags.count("BitsAllocated"), 16), dtype=np.uint16)
     if tags.text("PhotometricInterpretation") == "PALETTE COLOR":

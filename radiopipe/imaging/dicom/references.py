@@ -16,6 +16,16 @@ def referenced_series(tags: Elements) -> set[str]:
     return {item.text("SeriesInstanceUID") for item in items} - {""}
 
 
+def referenced_images(tags: Elements) -> set[str]:
+    """The UIDs of the files, where a SEG lists them."""
+    series = tags.items("ReferencedSeriesSequence")
+    return {
+        item.text("ReferencedSOPInstanceUID")
+        for s in series
+        for item in s.items("ReferencedInstanceSequence")
+    }
+
+
 def referenced_spaces(tags: Elements) -> set[str]:
     """The UIDs of the frames of reference."""
     uids = {

@@ -16,7 +16,7 @@ from radiopipe.report.charts import GREY, INK, LINE, PALETTE, VERMILION, Key, ad
 from radiopipe.report.document import TEXT_WIDTH, Chart
 from radiopipe.report.nomogram import nomogram
 from radiopipe.report.study import Linear
-from radiopipe.report.wording import cutoff_text, significant
+from radiopipe.report.wording import significant
 
 _BODY = [(-0.5, -1), (-0.5, -0.15), (-0.5, 0.3), (0, 0.3), (0.5, 0.3), (0.5, -0.15), (0.5, -1), (-0.5, -1)]
 _PERSON = Path.make_compound_path(
@@ -27,7 +27,7 @@ _RISKS = (0.5, 0.1, 0.9, 0.01, 0.99, 0.3, 0.7, 0.001, 0.999, 0.05, 0.95, 0.2, 0.
 
 
 def icon_array(groups: Sequence[tuple[str, int, int, bool]], caption: str, key_lines: int) -> Chart:
-    """A hundred people. Each group is its words, its count, its colour's place, and whether it is called right.
+    """A hundred people. A group is its words, its count, its colour's place, and whether it is filled.
 
     The figure is as tall as a plot with `key_lines`, to stand beside one.
     """
@@ -41,7 +41,7 @@ def icon_array(groups: Sequence[tuple[str, int, int, bool]], caption: str, key_l
         for words, count, color, right in groups:
             places = np.arange(start, start := start + count)
             x, y = 0.28 + (places % 10) * (width - 0.56) / 9, 0.04 + (places // 10 + 0.5) * row
-            look: Any = {"marker": _PERSON, "color": PALETTE[color % 7], "mew": 0.8, "linestyle": ""}
+            look: Any = {"marker": _PERSON, "color": PALETTE[color], "mew": 0.8, "linestyle": ""}
             look["mfc"] = look["color"] if right else "white"
             axes.plot(x, y, ms=row * 58, **look)
             key.append((axes.plot([], [], ms=8, **look)[0], f"{count} {words}"))
@@ -82,9 +82,11 @@ def flow_chart(start: str, left_out: Sequence[str], kept: str, parts: Sequence[s
     return Chart("flow", "Flow of patients.", draw, (TEXT_WIDTH, height + 0.04))
 
 
-def nomogram_chart(linear: Linear, cutoff: float) -> Chart:
+def nomogram_chart(linear: Linear, cutoff: float, cutoff_text: str) -> Chart:
     """A scale for each input, for its points, and from total points to probability."""
-    points, row, left, span = nomogram(linear), 0.42, 2.55, 4.05
+    points, row = nomogram(linear), 0.39
+    left = 0.55 + 0.058 * min(max(12, *(len(term.name) for term in linear.terms)), 36)
+    span = TEXT_WIDTH - left - 0.3
     reach = [abs(points.per_unit[term.name]) * (term.high - term.low) for term in linear.terms]
     total = sum(reach) or 1.0
 
@@ -95,7 +97,7 @@ def nomogram_chart(linear: Linear, cutoff: float) -> Chart:
         def scale(place: float, name: str, length: float, ticks: dict[float, str], **font: Any) -> None:
             """`length` and the ticks' places are shares of the full span."""
             y = 0.3 + place * row
-            axes.text(0.02, y - 0.03, wrapped(name, 34, 3), va="center", linespacing=1.1, size=7.5, **font)
+            axes.text(0.02, y - 0.03, wrapped(name, 36, 3), va="center", linespacing=1.0, size=7.5, **font)
             strokes.append([(left, y), (left + length * span, y)])
             for at, label in ticks.items():
                 strokes.append([(left + at * span, y), (left + at * span, y - 0.04)])
@@ -118,16 +120,14 @@ def nomogram_chart(linear: Linear, cutoff: float) -> Chart:
         if 0 <= at <= 1:
             x, y = left + at * span, 0.3 + (len(reach) + 2.2) * row
             axes.plot(x, y + 0.05, "^", color=VERMILION, ms=6)
-            axes.text(
-                x, y + 0.12, f"Cutoff {cutoff_text(cutoff)}", ha="center", va="top", color=VERMILION, size=7
-            )
+            axes.text(x, y + 0.14, f"Cutoff {cutoff_text}", ha="center", va="top", color=VERMILION, size=7)
         axes.add_collection(LineCollection(strokes, colors=INK, linewidths=0.7), autolim=False)
 
     caption = (
         "Nomogram. Read each value’s points on the top scale, add them, and read the probability below the "
         "total. The scales span the training patients’ values."
     )
-    return Chart("nomogram", caption, draw, (TEXT_WIDTH, 0.6 + (len(reach) + 2.2) * row))
+    return Chart("nomogram", caption, draw, (TEXT_WIDTH, 0.62 + (len(reach) + 2.2) * row))
 
 
 def _ticks(low: float, high: float, length: float) -> dict[float, str]:

@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from typing import TYPE_CHECKING, Any, Literal
+from unicodedata import east_asian_width
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 TEXT_WIDTH = 6.9  # inches, on A4
-_LINE = 112  # characters across a table
+_LINE = 112  # characters across the page
 _SHORT = 26  # a cell up to this long is kept on one line
-_FRONT_LINES = 37  # lines of text that fit page one beside its figures, at full size
+_SHEET_HEIGHT = 84  # of A4 inside its margins, in multiples of the 9 pt type
 
 
 @dataclass
@@ -135,16 +136,45 @@ class Document:
 
     def front_scale(self) -> float:
         """How far page one's type and figures shrink, so that a wordy one still fits its sheet."""
-        blocks = list(flatten(self.front))
-        paragraphs = [block for block in blocks if isinstance(block, Paragraph)]
-        paragraphs += [item for block in blocks if isinstance(block, Bullets) for item in block.items]
-        rows = [row for block in blocks if isinstance(block, Table) for row in block.rows]
-        lines = (
-            2 * ceil(len(self.title) / 58)
-            + sum(ceil(len(item.lead + item.text) / 118) + 0.3 for item in paragraphs)
-            + sum(ceil(sum(map(len, row)) / 105) + 0.3 for row in rows)
-        )
-        return min(1.0, (_FRONT_LINES / lines) ** 0.5)
+        for percent in range(100, 50, -1):
+            scale = percent / 100
+            title = 2.3 * _lines(self.title, 0.5 * _LINE / scale) + 2.5
+            if scale * (title + _height(self.front, _LINE / scale)) <= _SHEET_HEIGHT:
+                break
+        return scale
+
+
+def _lines(text: str, line: float) -> int:
+    """How many lines a text takes, at `line` average characters a line. Capitals and CJK are wider."""
+    width = sum(
+        2.1 if east_asian_width(letter) in "WF" else 1.45 if letter.isupper() else 1 for letter in text
+    )
+    return ceil(width / line)
+
+
+def _height(blocks: Sequence[Block], line: float) -> float:
+    """A slight overestimate of the blocks' height on page one, in multiples of the type size."""
+    total = 0.0
+    for block in blocks:
+        match block:
+            case Paragraph(text, lead, "rule"):
+                total += 1.7 * _lines(lead, 0.66 * line) + 1.32 * _lines(text, line) + 1.7
+            case Paragraph(text, lead, style):
+                total += 1.32 * _lines(lead + text, line) + (1.3 if style == "warning" else 0.6)
+            case Bullets(items):
+                total += sum(1.32 * _lines(item.lead + item.text, line) + 0.15 for item in items)
+            case Table(_, header, rows, note):
+                widths = [1.1 * share * line - 2 for share in block.widths()]
+                for row in [header, *rows] if any(header) else rows:
+                    total += 1.25 * max(map(_lines, row, widths)) + 0.4
+                total += 1.2 * _lines(note, 1.13 * line) + 0.6
+            case Chart(size=(_, inches)):
+                total += 8 * inches + 1.7
+            case Columns(columns):
+                total += max(_height(column, line / len(columns)) for column in columns)
+            case _:
+                total += 2.5
+    return total
 
 
 def flatten(blocks: Sequence[Block]) -> Iterator[Block]:

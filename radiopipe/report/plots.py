@@ -36,13 +36,14 @@ _MOST_BARS = 600  # past this, bars are thinner than a printed dot
 
 @dataclass
 class Curve:
-    """One ROC curve. With `calls_only`, there is just the point."""
+    """One ROC curve. One of `calls_only` is drawn thin, since only its point is real."""
 
     label: str
     truth: NDArray
     scores: NDArray
     figures: Performance
     calls_only: bool = False
+    faint: bool = False
 
 
 def roc_chart(name: str, caption: str, curves: Sequence[Curve], point: str, wide: bool = False) -> Chart:
@@ -54,7 +55,8 @@ def roc_chart(name: str, caption: str, curves: Sequence[Curve], point: str, wide
         key: Key = []
         for place, (curve, style) in enumerate(zip(curves, line_styles(), strict=False)):
             layer = 3 - place / 100  # the first is the primary one, and lies on top
-            width = 0.7 if curve.calls_only else 1.4
+            width = 0.7 if curve.calls_only else 1.1 if curve.faint else 1.5
+            style = {"color": GREY} if curve.faint else style
             (line,) = axes.plot(*roc_curve(curve.truth, curve.scores), **style, linewidth=width, zorder=layer)
             at = 1 - curve.figures["specificity"].value, curve.figures["sensitivity"].value
             axes.plot(*at, "o", color=style["color"], mec="white", ms=7, clip_on=False, zorder=layer + 1)
@@ -144,7 +146,7 @@ def waterfall_chart(judged: Judged, cutoff: float) -> Chart:
             steps = np.column_stack([heights, np.full(len(order), cutoff)]).ravel()[:-1]
             axes.stairs(steps, edges, baseline=cutoff, fill=True, color=color, linewidth=0)
             key.append((Patch(color=color), f"Truly {shortened(names[code], 38)}"))
-        key.append((axes.axhline(cutoff, color=INK, linewidth=0.7), f"Cutoff {cutoff_text(cutoff)}"))
+        key.append((axes.axhline(cutoff, color=INK, linewidth=0.7), f"Cutoff {cutoff_text(judged.model)}"))
         axes.set(xticks=[], xlim=(-0.5, len(order) + 0.5))
         add_key(figure, key)
 

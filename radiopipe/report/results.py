@@ -81,7 +81,7 @@ class Results(Evaluation):
                     cases = f"{part_name(study, part).lower()} (n = {len(judged.rows):,})"
                     lines.append(f"{model.name}, {cases}: AUC {with_interval(judged.performance['auc'])}")
         if isinstance(self.primary.cutoff, float):
-            lines.append(f"At or above {cutoff_text(self.primary.cutoff)}: {class_names(study)[1]}.")
+            lines.append(f"At or above {cutoff_text(self.primary)}: {class_names(study)[1]}.")
             if self.headline:
                 found, cleared = (self.headline.performance[name] for name in ("sensitivity", "specificity"))
                 lines[-1] += (

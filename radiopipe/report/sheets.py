@@ -51,7 +51,7 @@ def write_sheets(
         "model": shortened(model.name, 60),
         "trained_on": study.trained_on,
         "cutoff": model.cutoff if study.binary else None,
-        "cutoff_text": cutoff_text(model.cutoff) if isinstance(model.cutoff, float) else "",
+        "cutoff_text": cutoff_text(model),
     }
     for predictions in model.predictions.values():
         for row, scores, call in zip(

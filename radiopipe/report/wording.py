@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
 from radiopipe.files import safe_name
 from radiopipe.report.study import BY_SITE, Model, Study
 from radiopipe.stats.estimate import Estimate
@@ -76,10 +78,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def joined(words: Iterable[str]) -> str:
+def joined(words: Iterable[str], link: str = "and") -> str:
     """Such as "a, b and c"."""
     *first, last = words
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{', '.join(first)} {link} {last}" if first else last
 
 
 def shortened(text: str, most: int) -> str:
@@ -114,9 +116,17 @@ def part_name(study: Study, part: str) -> str:
     return PARTS[part]
 
 
-def cutoff_text(cutoff: float) -> str:
-    """A cutoff to three significant digits, or more where it is close to 1."""
-    digits = 3 - int(math.log10(1 - cutoff)) if 0.99 < cutoff < 1 else 3
+def cutoff_text(model: Model, code: int = 1) -> str:
+    """The cutoff (past two classes, of class `code`) with enough digits to call every case as it is called."""
+    if model.cutoff is None:
+        return NONE
+    cutoff = model.cutoff[code] if isinstance(model.cutoff, list) else model.cutoff
+    frozen = [one.scores for part, one in model.predictions.items() if one.cutoffs is None or part == "test"]
+    scores = np.concatenate([[], *(one if one.ndim == 1 else one[:, code] for one in frozen)])
+    for digits in range(3, 17):
+        rounded = float(f"{cutoff:.{digits}g}")
+        if (rounded >= 1) == (cutoff >= 1) and np.array_equal(scores >= rounded, scores >= cutoff):
+            break
     return significant(cutoff, digits)
 
 
@@ -131,7 +141,7 @@ def cutoff_origin(study: Study, model: Model) -> str:
     test = model.predictions.get("test")
     if test is not None and test.cutoffs is not None:
         return (
-            f"The cutoff {aim} in these {unit(study)}s. The figures below are cross-validated: each "
+            f"The cutoff {aim} in these {unit(study)}s. Its figures are cross-validated: each "
             "patient was called by a cutoff found on the others."
         )
     frozen = ", and was frozen before the test patients were scored" if test is not None else ""
@@ -155,12 +165,9 @@ def printable_text(text: str) -> str:
 def outcome_text(study: Study) -> str:
     """What is predicted, in the user's words or else from the classes."""
     names = [f"“{shortened(name, 40)}”" for name in class_names(study)]
-    classes = (
-        f"{names[1]} rather than {names[0]}" if study.binary else shortened(f"one of {joined(names)}", 200)
-    )
-    column = (
-        "the outcome" if study.label_column.lower() == "label" else f"“{shortened(study.label_column, 40)}”"
-    )
+    classes = shortened(joined(names[::-1] if study.binary else names, "or"), 150)
+    is_named = study.label_column.lower() != "label"
+    column = f"“{shortened(study.label_column, 40)}”" if is_named else "the outcome"
     return study.report.outcome or f"whether {column} is {classes}"
 
 
@@ -171,7 +178,7 @@ def rule_text(study: Study, model: Model) -> str:
     if not isinstance(model.cutoff, float):
         return f"The call is the class with the highest {model.output}."
     no, yes = class_names(study)
-    return f"{model.output.capitalize()} at or above {cutoff_text(model.cutoff)}: {yes}. Below it: {no}."
+    return f"{model.output.capitalize()} at or above {cutoff_text(model)}: {yes}. Below it: {no}."
 
 
 def title_text(study: Study) -> str:
@@ -184,4 +191,9 @@ def title_text(study: Study) -> str:
             if len(study.models) > 1
             else f"Accuracy of {shortened(study.models[0].name, 80)}"
         )
-    return f"Predicting {shortened(outcome_text(study), 160)}"
+    outcome = outcome_text(study)
+    return (
+        f"Predicting {outcome}"
+        if study.report.outcome or len(outcome) < 90
+        else "A model to predict the outcome"
+    )

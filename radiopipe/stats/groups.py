@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from math import nan
 
 import numpy as np
+import scipy  # loads scipy.stats, which is slow, only when a test is run
 from numpy.typing import NDArray
-from scipy import stats
 
 _SHAPIRO_MOST = 5000  # past this, the test's p value is not reliable
 
@@ -13,7 +13,7 @@ _SHAPIRO_MOST = 5000  # past this, the test's p value is not reliable
 def looks_normal(groups: Sequence[NDArray]) -> bool:
     """Whether every group passes the Shapiro-Wilk test at 0.05."""
     return all(
-        3 <= len(group) <= _SHAPIRO_MOST and np.ptp(group) > 0 and stats.shapiro(group).pvalue >= 0.05
+        3 <= len(group) <= _SHAPIRO_MOST and np.ptp(group) > 0 and scipy.stats.shapiro(group).pvalue >= 0.05
         for group in groups
     )
 
@@ -24,19 +24,21 @@ def compare_numbers(groups: Sequence[NDArray], normal: bool) -> tuple[str, float
     if len(groups) < 2 or np.ptp(np.concatenate(groups)) == 0:
         return "", nan
     if len(groups) == 2:
-        name, test = ("Student's t", stats.ttest_ind) if normal else ("Mann–Whitney U", stats.mannwhitneyu)
+        name, test = (
+            ("Student's t", scipy.stats.ttest_ind) if normal else ("Mann–Whitney U", scipy.stats.mannwhitneyu)
+        )
     else:
-        name, test = ("ANOVA", stats.f_oneway) if normal else ("Kruskal–Wallis", stats.kruskal)
+        name, test = ("ANOVA", scipy.stats.f_oneway) if normal else ("Kruskal–Wallis", scipy.stats.kruskal)
     return name, float(test(*groups).pvalue)
 
 
 def compare_counts(table: NDArray) -> tuple[str, float]:
-    """Chi-square on a table of levels by groups or, where an expected count is under 5, Fisher's exact test."""
+    """Chi-square on a table of levels by groups or, where an expected count is under 5, Fisher's test."""
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     if min(table.shape) < 2:
         return "", nan
-    if stats.contingency.expected_freq(table).min() >= 5:
-        return "chi-square", float(stats.chi2_contingency(table).pvalue)
+    if scipy.stats.contingency.expected_freq(table).min() >= 5:
+        return "chi-square", float(scipy.stats.chi2_contingency(table).pvalue)
     # Larger tables are too many to list, so they are sampled, with a fixed seed.
-    method = None if table.shape == (2, 2) else stats.MonteCarloMethod(rng=np.random.default_rng(0))
-    return "Fisher's exact", float(stats.fisher_exact(table, method=method).pvalue)
+    method = None if table.shape == (2, 2) else scipy.stats.MonteCarloMethod(rng=np.random.default_rng(0))
+    return "Fisher's exact", float(scipy.stats.fisher_exact(table, method=method).pvalue)

@@ -8,7 +8,6 @@ from radiopipe.report.evaluation import ALL_PAIRS_UP_TO, Comparison, Judged, Tes
 from radiopipe.report.plots import Curve, roc_chart
 from radiopipe.report.results import Results
 from radiopipe.report.sections.performance import MEASURES
-from radiopipe.report.study import Model
 from radiopipe.report.wording import (
     NONE,
     class_names,
@@ -103,7 +102,7 @@ def _overview(results: Results, headline: Judged) -> Table:
         size = f"{len(judged[headline.part].rows):,}" if headline.part in judged else NONE
         areas = [with_interval(judged[part].performance["auc"]) if part in judged else NONE for part in parts]
         rows.append(
-            [model.name, model.description, *([_cutoff(model)] if study.binary else []), size, *areas]
+            [model.name, model.description, *([cutoff_text(model)] if study.binary else []), size, *areas]
         )
     area = "AUC" if study.binary else "Macro AUC"
     titles = [f"{area}, {part_name(study, part).lower()}" for part in parts]
@@ -112,10 +111,6 @@ def _overview(results: Results, headline: Judged) -> Table:
         model.no_cv_reason for model in study.models if model.no_cv_reason and "cv" in parts
     )
     return Table("Side by side, with 95% intervals.", header, rows, " ".join(reasons), text_columns=2)
-
-
-def _cutoff(model: Model) -> str:
-    return cutoff_text(model.cutoff) if isinstance(model.cutoff, float) else NONE
 
 
 def _figures(caption: str, contenders: list[Judged], keys: list[str]) -> Table:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from radiopipe.errors import listing
 from radiopipe.report.diagrams import icon_array
 from radiopipe.report.document import Block, Bullets, Chart, Columns, Heading, Paragraph, Table
 from radiopipe.report.evaluation import Judged
@@ -40,7 +41,9 @@ def front_page(results: Results) -> list[Block]:
     )
     if warning := verdict(results):
         blocks.append(warning)
-    origin = cutoff_origin(study, results.primary) if isinstance(results.primary.cutoff, float) else ""
+    origin = "" if results.primary.cutoff is None else cutoff_origin(study, results.primary)
+    if origin and not study.binary:
+        origin = f"To ask about one class alone, use that class’s own cutoff. {origin}"
     blocks += [Paragraph(origin, rule_text(study, results.primary), "rule"), _about(results)]
     if headline is None:
         blocks += [Heading("Calls"), _calls(results)]
@@ -62,11 +65,11 @@ def _about(results: Results) -> Table:
         source += f" with {counted(len(patients), 'case')}"
     if study.kind == "development" and testing:
         source += f": {building:,} to build the model, and {testing:,} held out to test it"
+    elif study.kind == "comparison" and building:
+        source += f": {testing:,} judged, and {building:,} used only to find cutoffs"
     elif study.trained_on:
         source += f". The model was built earlier, on {counted(study.trained_on, 'patient')}"
     name = shortened(model.name, 60)
-    if len(study.models) > 1:
-        name += f", named first of the {len(study.models)} compared"
     rows = [
         ["Predicts", sentence(outcome_text(study))],
         [
@@ -74,8 +77,11 @@ def _about(results: Results) -> Table:
             sentence(study.report.population or "patients like those studied; not described further"),
         ],
         ["Patients", sentence(source)],
-        ["Model", shortened(f"{name}: {model.description}" if model.description else name, 200) + "."],
+        ["Model", shortened(f"“{name}”: {model.description}" if model.description else name, 200) + "."],
     ]
+    if others := results.contenders[1:]:
+        aucs = [f"{shortened(one.model.name, 30)} {fixed(one.performance['auc'].value)}" for one in others]
+        rows.append(["Others’ AUC", f"{listing(aucs, 6)} (see Comparison)."])
     return Table("", ["", ""], rows, text_columns=2)
 
 
@@ -138,15 +144,13 @@ def _class_table(headline: Judged) -> Table:
         ("AUC", "auc", fixed),
     ]
     rows = [[name, *(with_interval(one[key], style) for _, one in shown)] for name, key, style in measures]
-    if isinstance(cutoffs := headline.model.cutoff, list):
-        rows.insert(0, ["Cutoff, at or above", *(cutoff_text(cutoffs[code]) for code, _ in shown)])
+    if headline.model.cutoff is not None:
+        rows.insert(0, ["Cutoff, at or above", *(cutoff_text(headline.model, code) for code, _ in shown)])
     note = (
         f"Each class against the rest, with 95% intervals. Over all classes, the AUC is "
         f"{with_interval(figures['auc'], fixed)} as a mean (macro) and {with_interval(figures['micro_auc'], fixed)} "
         "pooled (micro); 0.5 is a coin toss."
     )
-    if isinstance(cutoffs, list):
-        note += f" For each class: {cutoff_origin(headline.study, headline.model)}"
     if len(shown) < len(figures.classes):
         note += " The other classes are under Performance."
     header = [f"{shortened(names[code], 30)} (n = {(headline.labels == code).sum():,})" for code, _ in shown]
@@ -161,14 +165,21 @@ def _curves(results: Results, headline: Judged) -> list[Curve]:
     cv = results.judged[headline.model.name].get("cv")
     shown = [headline, cv] if cv and cv is not headline else [headline]
     return [
-        Curve(part_name(study, one.part), one.labels == 1, one.scores, one.performance, calls_only)
+        Curve(
+            part_name(study, one.part),
+            one.labels == 1,
+            one.scores,
+            one.performance,
+            calls_only,
+            one is not headline,
+        )
         for one in shown
     ]
 
 
 def _roc(results: Results, headline: Judged) -> Chart:
     cutoff = headline.model.cutoff
-    point = f"At the cutoff, {cutoff_text(cutoff)}" if isinstance(cutoff, float) else "At the cutoff"
+    point = f"At the cutoff, {cutoff_text(headline.model)}" if isinstance(cutoff, float) else "At the cutoff"
     point = "The calls" if headline.model.output == "call" else point
     return roc_chart(
         "roc", "ROC curve: the nearer the top left, the better.", _curves(results, headline), point

@@ -25,7 +25,7 @@ def methods_section(results: Results) -> Section:
         paragraphs[f"Features ({name})"] = provider.get("methods", "")
     paragraphs |= study.methods
     if results.primary.cutoff is not None:
-        origin = cutoff_origin(study, results.primary).replace("The figures below", "Its figures")
+        origin = cutoff_origin(study, results.primary)
         paragraphs.setdefault("Cutoff", f"{origin} A score at or above the cutoff is a positive call.")
     if results.headline:
         paragraphs["Statistical analysis"] = " ".join([*_intervals(study), *_tests(results)])
@@ -69,12 +69,16 @@ def _intervals(study: Study) -> list[str]:
 
 
 def _tests(results: Results) -> list[str]:
-    found = [
-        "Characteristics were compared by Student’s t test where every group passed the Shapiro–Wilk test, and "
-        "otherwise by the Mann–Whitney U test (ANOVA and Kruskal–Wallis for more groups); counts by the "
-        "chi-square test (with Yates’s correction for 2 × 2 tables), or Fisher’s exact test where an expected "
-        "count was below 5."
-    ]
+    found = (
+        []
+        if results.study.kind == "comparison" and not results.study.cases.meta
+        else [
+            "Characteristics were compared by Student’s t test where every group passed the Shapiro–Wilk test, and "
+            "otherwise by the Mann–Whitney U test (ANOVA and Kruskal–Wallis for more groups); counts by the "
+            "chi-square test (with Yates’s correction for 2 × 2 tables), or Fisher’s exact test where an expected "
+            "count was below 5."
+        ]
+    )
     if results.comparisons:
         correction = results.study.evaluation.correction
         how = "without correction" if correction == "none" else f"with {correction.capitalize()}’s correction"

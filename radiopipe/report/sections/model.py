@@ -13,7 +13,7 @@ from radiopipe.report.document import Block, Heading, Paragraph, Section, Table,
 from radiopipe.report.nomogram import formula, nomogram, printable
 from radiopipe.report.plots import count_chart
 from radiopipe.report.study import Linear, Model, Selection, Study
-from radiopipe.report.wording import NONE, class_names, counted, fixed, sentence, significant
+from radiopipe.report.wording import NONE, class_names, counted, cutoff_text, fixed, sentence, significant
 
 _MOST_BARS = 20
 _MOST_LISTED = 40
@@ -31,7 +31,7 @@ def model_section(study: Study) -> Section | None:
                 linear, f"The call is “{class_names(study)[1]}” at a probability of {model.cutoff!r} or more."
             ),
             Heading("Nomogram"),
-            nomogram_chart(linear, model.cutoff),
+            nomogram_chart(linear, model.cutoff, cutoff_text(model)),
             *_points(linear),
             Widget("calculator", {**asdict(linear), "cutoff": model.cutoff, "classes": class_names(study)}),
         ]
@@ -62,11 +62,14 @@ def _selection(model: Model, suffix: str) -> Iterator[Block]:
     if len(selection.auc_by_count) > 1:
         yield count_chart(f"feature_count{suffix}", selection)
     if selection.frequency and min(selection.frequency.values()) < 1:
-        ranked = sorted(selection.frequency.items(), key=lambda item: (-item[1], item[0]))
+        shares = dict.fromkeys(model.features, 0.0) | selection.frequency
+        ranked = sorted(shares, key=lambda name: (-shares[name], name))
+        final = set(model.features) if len(model.features) <= _MOST_BARS else set()
+        shown = final.union([name for name in ranked if name not in final][: _MOST_BARS - len(final)])
         caption = "How often each feature was chosen across folds. Those in the final model are dark."
         if len(ranked) > _MOST_BARS:
-            caption += f" The top {_MOST_BARS} of {len(ranked):,} are shown."
-        bars = {name: 100 * share for name, share in ranked[:_MOST_BARS]}
+            caption += f" {len(ranked) - _MOST_BARS:,} others are not shown."
+        bars = {name: 100 * shares[name] for name in ranked if name in shown}
         yield bar_chart(f"selection_frequency{suffix}", caption, bars, "Folds (%)", model.features)
     elif selection.frequency:
         yield Paragraph("Every fold chose the same features.")
@@ -92,7 +95,7 @@ def _coefficients(linear: Linear) -> Table:
             fixed(np.exp(term.coefficient * term.sd)),
             significant(term.mean),
             significant(term.sd),
-            NONE if term.fill is None else significant(term.fill, 6),
+            NONE if term.fill is None else significant(term.fill),
         ]
         for term in sorted(linear.terms, key=lambda term: -abs(term.coefficient * term.sd))
     ]

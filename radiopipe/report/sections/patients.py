@@ -17,7 +17,7 @@ from radiopipe.report.wording import (
     SPLITS,
     class_names,
     counted,
-    joined,
+    fixed,
     p_value,
     percent,
     shortened,
@@ -143,6 +143,9 @@ def _describe(study: Study, caption: str, variables: dict[str, Sequence[Any]], g
     note = " ".join(f"{mark} {test[:1].upper()}{test[1:]} test." for test, mark in tests.items())
     if tests and unit(study) == "case":
         note += " Tests use each patient’s first case in a group."
+    if "lesion_size" in variables:
+        in_mm = any(map(cell_text, study.cases.meta.get("pixel_size_mm", ())))
+        note += f" Lesion size is in {'mm³, or mm² for a 2D image' if in_mm else 'pixels'}."
     if not variables:
         note = "To describe the patients, list columns of the manifest under “meta” in the pipeline file."
     header = [shortened(name, 40) for name in groups]
@@ -160,13 +163,17 @@ def _measurement(
     known = np.isfinite(numbers)
     tested = [numbers[rows[known[rows]]] for rows in independent]
     normal = looks_normal(tested)
+    decimals = 2 - int(np.floor(np.log10(np.median(np.abs(numbers[known & (numbers != 0)])))))
+
+    def number(value: float) -> str:
+        return fixed(value, decimals) if 0 < decimals < 6 else significant(value)
 
     def summary(values: NDArray) -> str:
         if not len(values):
             return NONE
         if normal:
-            return f"{significant(values.mean())} ± {significant(values.std(ddof=1))}"
-        low, median, high = map(significant, np.percentile(values, [25, 50, 75]))
+            return f"{number(values.mean())} ± {number(values.std(ddof=1))}"
+        low, median, high = map(number, np.percentile(values, [25, 50, 75]))
         return f"{median} [{low}, {high}]"
 
     title += ", mean ± SD" if normal else ", median [IQR]"
@@ -215,7 +222,7 @@ def _missing(study: Study) -> list[Block]:
     ]
     note = f"{counted(len(gaps), 'feature')} had missing values."
     if len(gaps) > _MOST_ROWS:
-        note = joined([note[:-1], f"the {_MOST_ROWS} with the most are shown."])
+        note = f"{note} The {_MOST_ROWS} with the most are shown."
     return [
         Table(
             "Missing data.",

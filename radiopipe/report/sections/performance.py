@@ -15,12 +15,12 @@ from radiopipe.report.wording import (
     NONE,
     class_names,
     counted,
-    cutoff_text,
     fine_percent,
     fixed,
     p_value,
     part_name,
     shortened,
+    significant,
     three,
     unit,
     with_interval,
@@ -70,7 +70,7 @@ def _measures(parts: list[Judged]) -> Table:
     study, model = parts[0].study, parts[0].model
     columns = {f"{part_name(study, one.part)} (n = {len(one.rows):,})": one.performance for one in parts}
     if parts[-1].at_youden and model.youden_cutoff is not None:
-        columns[f"The same, at Youden’s cutoff ({cutoff_text(model.youden_cutoff)})"] = parts[-1].at_youden
+        columns[f"The same, at Youden’s cutoff ({significant(model.youden_cutoff)})"] = parts[-1].at_youden
     rows = _rows(list(columns.values()))
     if not study.binary:
         rows[0][0] = "Macro AUC"

@@ -80,10 +80,10 @@ class Engine:
         setting, values = self.params.setting, {}
         across = 0 if scan.planar else setting.across
         if "shape" in self.chosen and not scan.planar:
-            values["shape"] = shape_3d(voi.mask, scan.spacing)
+            values["shape"] = shape_3d(voi.mask, scan.spacing, setting.is_ibsi)
         if "shape2D" in self.chosen and across is not None and voi.mask.shape[across] == 1:
             spacing = scan.spacing[:across] + scan.spacing[across + 1 :]
-            values["shape2D"] = shape_2d(voi.mask.squeeze(across), spacing)
+            values["shape2D"] = shape_2d(voi.mask.squeeze(across), spacing, setting.is_ibsi)
         if not values and "shape2D" in self.chosen:
             notes.append("shape2D is left out: it needs a 2D image, or force2D and a VOI in one slice.")
         elif not values and "shape" in self.chosen:

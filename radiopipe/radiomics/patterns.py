@@ -1,8 +1,6 @@
 """Local binary patterns, in slices and on a sphere. They are computed for the VOI's voxels only."""
 
-from functools import cache
-from itertools import combinations, product
-from math import ceil, factorial, pi, sqrt
+from math import ceil, pi
 
 import numpy as np
 
@@ -59,62 +57,50 @@ def _encode(samples: np.ndarray, centres: np.ndarray, method: str) -> np.ndarray
 
 
 def lbp_3d(scan: Scan, voi: Voi, setting: Setting) -> dict[str, np.ndarray]:
-    """Spherical-harmonic norms of the pattern on a sphere, and the samples' kurtosis (Banerjee et al. 2012)."""
-    from scipy.ndimage import map_coordinates, spline_filter
+    """Spherical-harmonic norms of the pattern on a sphere, and its kurtosis (Banerjee et al. 2012).
 
-    sphere = _icosphere(setting.lbp3DIcosphereSubdivision)
-    box = voi.around(ceil(setting.lbp3DIcosphereRadius) + SPLINE_MARGIN)
-    part = scan.read(box)
-    coefficients = spline_filter(part, output=np.float64, mode="constant")
+    The norms take few distinct values, so ties abound. To break them as pyradiomics does, the sphere's
+    vertices are trimesh's, in its order, and sums run term by term.
+    """
+    from scipy.ndimage import map_coordinates, spline_filter
+    from trimesh.creation import icosphere
+
+    radius = setting.lbp3DIcosphereRadius
+    sphere = np.array(icosphere(setting.lbp3DIcosphereSubdivision, radius).vertices)
+    harmonics = [_harmonics(sphere, radius, degree) for degree in range(setting.lbp3DLevels)]
+    box = voi.around(ceil(radius) + SPLINE_MARGIN)
+    part, corner = scan.read(box), np.array([side.start for side in box])
+    spline = spline_filter(part, output=np.float64, mode="constant")
     points = np.argwhere(voi.mask) + voi.corner
-    corner = np.array([side.start for side in box])
-    projections = [_projection(sphere, degree) for degree in range(setting.lbp3DLevels)]
     batches = []
     for centres in np.array_split(points, ceil(len(points) * len(sphere) / _BATCH)):
-        places = centres[:, None] + sphere * setting.lbp3DIcosphereRadius - corner
-        samples = map_coordinates(coefficients, places.transpose(2, 0, 1), part.dtype, prefilter=False)
-        bits = (samples >= part[tuple((centres - corner).T)][:, None]).astype(np.float64)
-        norms = [np.sqrt(np.square(bits @ basis @ basis.T).sum(axis=1)).real for basis in projections]
-        batches.append([*norms, _kurtosis(samples.astype(np.float64))])
+        places = centres[:, None] + sphere - corner
+        samples = map_coordinates(spline, places.transpose(2, 0, 1), part.dtype, prefilter=False)
+        bits = samples >= part[tuple((centres - corner).T)][:, None]
+        batches.append([*(_norm(bits.T, basis) for basis in harmonics), _kurtosis(samples)])
     names = [*(f"m{degree + 1}" for degree in range(setting.lbp3DLevels)), "k"]
     return {f"lbp-3D-{name}": values for name, values in zip(names, np.hstack(batches), strict=True)}
 
 
+def _harmonics(sphere: np.ndarray, radius: float, degree: int) -> np.ndarray:
+    """One degree's harmonics as (vertex, order), with the two angles swapped as pyradiomics has them."""
+    from scipy.special import sph_harm_y
+
+    azimuth, polar = np.arccos(sphere[:, 2:] / radius), np.arctan2(sphere[:, 1:2], sphere[:, :1])
+    return sph_harm_y(degree, np.arange(-degree, degree + 1), polar, azimuth)
+
+
+def _norm(bits: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Re √Σ f², where f is a (vertex, voxel) pattern rebuilt from the basis, which is not conjugated."""
+    coefficients = sum(row[:, None] * values for row, values in zip(bits, basis, strict=True))
+    return np.sqrt(sum((coefficients * values).sum(axis=1) ** 2 for values in basis)).real
+
+
 def _kurtosis(samples: np.ndarray) -> np.ndarray:
     """The excess kurtosis of each row; 0 for a flat one."""
-    mean = samples.mean(axis=1)
-    squares = np.square(samples - mean[:, None])
-    m2, m4 = squares.mean(axis=1), np.square(squares).mean(axis=1)
-    return np.divide(m4, m2 * m2, out=np.full(len(m2), 3.0), where=~(m2 <= (1e-14 * mean) ** 2)) - 3
+    from scipy.stats import kurtosis
 
-
-def _projection(sphere: np.ndarray, degree: int) -> np.ndarray:
-    """The harmonics of a degree, as (vertex, order). pyradiomics swaps the two angles, and so must we."""
-    from scipy.special import lpmv
-
-    azimuth, polar = np.arccos(sphere[:, 2]), np.arctan2(sphere[:, 1], sphere[:, 0])
-    return np.column_stack(
-        [
-            sqrt((2 * degree + 1) / (4 * pi) * factorial(degree - m) / factorial(degree + m))
-            * lpmv(m, degree, np.cos(polar))
-            * np.exp(1j * m * azimuth)
-            for m in range(-degree, degree + 1)
-        ]
-    )
-
-
-@cache
-def _icosphere(subdivisions: int) -> np.ndarray:
-    """The unit vertices of an icosahedron whose edges are halved that many times."""
-    golden = (1 + sqrt(5)) / 2
-    corners = np.array([np.roll([a, b * golden, 0], k) for a, b, k in product((-1, 1), (-1, 1), range(3))])
-    corners /= np.linalg.norm(corners[0])
-    faces = np.array(
-        [face for face in combinations(corners, 3) if all(a @ b > 0.4 for a, b in combinations(face, 2))]
-    )
-    for _ in range(subdivisions):
-        middles = faces + np.roll(faces, -1, axis=1)
-        middles /= np.linalg.norm(middles, axis=2, keepdims=True)
-        tips = [np.stack([faces[:, k], middles[:, k], middles[:, k - 1]], axis=1) for k in range(3)]
-        faces = np.concatenate([middles, *tips])
-    return np.unique(faces.reshape(-1, 3) + 0.0, axis=0)
+    varies = ~np.isclose(samples.min(axis=1), samples.max(axis=1), rtol=1e-6, atol=0)
+    result = np.zeros(len(samples))
+    result[varies] = kurtosis(samples[varies], axis=1)
+    return result

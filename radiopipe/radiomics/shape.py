@@ -1,7 +1,8 @@
 """Shape features, in millimetres.
 
 The mesh joins the midpoints between voxels inside and outside the VOI. It has volume V and area A or, in
-2D, area A and perimeter P. λ₁ ≥ λ₂ ≥ λ₃ are the variances of the voxel centres along their principal axes.
+2D, area A and perimeter P. λ₁ ≥ λ₂ ≥ λ₃ are the variances of the voxel centres along their principal axes
+(over N, or N − 1 under `convention: ibsi`).
 """
 
 from math import hypot, pi, prod, sqrt
@@ -47,7 +48,7 @@ SHAPE_2D = (
 )
 
 
-def shape_3d(mask: np.ndarray, spacing: tuple[float, ...]) -> list[float]:
+def shape_3d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> list[float]:
     """The values of SHAPE, for a (z, y, x) mask cut to its bounding box."""
     padded = pad(mask, [1, 1, 1])
     cubes, vertices = _march(padded)
@@ -56,7 +57,7 @@ def shape_3d(mask: np.ndarray, spacing: tuple[float, ...]) -> list[float]:
     area = voxel * float((met[:, 0] * np.sqrt((np.square(normals / spacing)).sum(axis=1))).sum())
     # The divergence theorem: each triangle adds a third of (a point on it) · (its normal).
     volume = voxel * float(((met[:, 1:] + met[:, :1] * anchors) * normals).sum()) / 3
-    count, (least, minor, major) = _axis_lengths(mask, spacing)
+    count, (least, minor, major) = _axis_lengths(mask, spacing, is_ibsi)
     sphericity = (36 * pi * volume**2) ** (1 / 3) / area
     return [
         volume,
@@ -76,7 +77,7 @@ def shape_3d(mask: np.ndarray, spacing: tuple[float, ...]) -> list[float]:
     ]
 
 
-def shape_2d(mask: np.ndarray, spacing: tuple[float, ...]) -> list[float]:
+def shape_2d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> list[float]:
     """The values of SHAPE_2D, for a (y, x) mask. Pixels that meet only at a corner are kept apart."""
     height, width = spacing
     padded = pad(mask[None], [1, 1, 1])
@@ -86,7 +87,7 @@ def shape_2d(mask: np.ndarray, spacing: tuple[float, ...]) -> list[float]:
     notch = sum(squares[k] for k in (7, 11, 13, 14))
     perimeter = (corner + notch) * hypot(height, width) / 2
     perimeter += (squares[3] + squares[12]) * width + (squares[5] + squares[10]) * height
-    count, (_, minor, major) = _axis_lengths(mask[None], (1.0, height, width))
+    count, (_, minor, major) = _axis_lengths(mask[None], (1.0, height, width), is_ibsi)
     # Against whole pixels, the mesh cuts an eighth off each corner and fills an eighth of each notch.
     area = (count + (notch - corner) / 8) * height * width
     sphericity = 2 * sqrt(pi * area) / perimeter
@@ -138,13 +139,13 @@ def _visit(
     return size
 
 
-def _axis_lengths(mask: np.ndarray, spacing: tuple[float, ...]) -> tuple[int, list[float]]:
+def _axis_lengths(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> tuple[int, list[float]]:
     """The number of voxels, and 4 √λ in ascending order."""
     sums = np.zeros((4, 4))
     _add_moments(np.ascontiguousarray(mask), sums)
     count, mean = sums[3, 3], sums[3, :3] / sums[3, 3]
     covariance = (sums[:3, :3] / count - mean[:, None] * mean) * np.multiply.outer(spacing, spacing)
-    variances = np.linalg.eigvalsh(covariance).tolist()
+    variances = np.linalg.eigvalsh(covariance * (count / (count - is_ibsi))).tolist()
     return int(count), [4 * sqrt(value) if value > 1e-13 * variances[2] else 0.0 for value in variances]
 
 

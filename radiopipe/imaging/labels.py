@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,11 @@ from radiopipe.errors import InputError
 from radiopipe.imaging.formats import Format, open_file
 from radiopipe.imaging.image import Box, Grid, Image, Mask
 from radiopipe.imaging.nrrd import read_nrrd_header
-from radiopipe.imaging.pictures import is_jpeg, open_picture
+from radiopipe.imaging.pictures import COLOUR_TYPE, is_jpeg, open_picture
 from radiopipe.imaging.segments import Segment
 
 FEW_LABELS = 12  # up to this many values are labels, however they are scattered
-PATCHINESS = 0.5  # beyond that, at least this share of a label map's voxels equal their neighbour
+PATCHINESS = 0.5  # beyond that, over this share of a typical label's voxels equal their neighbour
 
 
 class LabelMap:
@@ -45,7 +46,8 @@ class LabelMap:
         box = self.boxes[layer]
         array = np.zeros(self.image.grid.shape, bool)
         array[box] = self.image.frame(layer, box) == segment.value
-        return Mask(array, self.image.grid, self.image.notes)
+        own = _without_depth(self.image.grid, grid) if self.image.stored_2d else self.image.grid
+        return Mask(array, own, self.image.notes)
 
     def _is_repeated(self) -> bool:
         """Whether one unnamed drawing was saved again for each frame of a series."""
@@ -60,13 +62,28 @@ class LabelMap:
 
 def open_label_map(path: Path, kind: Format) -> LabelMap:
     """Open a label map in any format but DICOM."""
-    if kind is Format.PICTURE:
+    if kind is not Format.PICTURE:
         return LabelMap(
-            _from_jpeg(open_picture(path)) if is_jpeg(path) else open_picture(path, as_labels=True)
+            open_file(path), _slicer_names(read_nrrd_header(path).keys) if kind is Format.NRRD else {}
         )
-    return LabelMap(
-        open_file(path), _slicer_names(read_nrrd_header(path).keys) if kind is Format.NRRD else {}
-    )
+    if is_jpeg(path):
+        return LabelMap(_from_jpeg(open_picture(path)))
+    labels = LabelMap(open_picture(path, as_labels=True))
+    if labels.image.frame().dtype == COLOUR_TYPE:
+        labels.segments = [replace(each, name=f"#{int(each.value):06x}") for each in labels.segments]
+    return labels
+
+
+def _without_depth(own: Grid, image: Grid) -> Grid:
+    """A 2D file's grid on a single slice: such a file cannot store the slice's depth or tilt."""
+    if image.flat_axis is None or own.origin[2] != 0 or not own.placed:
+        return own
+    is_axial = image.flat_axis == 0 and abs(image.direction[8]) > 1 - 1e-6
+    is_blank = not any(own.origin) and (own.spacing == (1, 1, 1) or any(image.origin))
+    if is_axial and not is_blank:
+        return replace(own, origin=(*own.origin[:2], image.origin[2]))
+    is_same_size = [n for n in own.shape if n > 1] == [n for n in image.shape if n > 1]
+    return replace(own, placed=False) if is_same_size else own
 
 
 def _slicer_names(keys: Mapping[str, str]) -> dict[tuple[int, float], str]:
@@ -104,8 +121,8 @@ def _values(labels: np.ndarray) -> list[float]:
     drawn = labels[(labels != 0) & (labels == labels)]
     if drawn.min() == drawn.max():
         return [float(drawn[0])]
-    values, counts = np.unique(drawn, return_counts=True)
-    if len(values) > FEW_LABELS and not _is_patchy(labels, values[counts.argmax()]):
+    values = np.unique(drawn)
+    if len(values) > FEW_LABELS and not _is_patchy(labels, values):
         raise InputError(
             f"this looks like a grey image, not a mask: it has {len(values):,} different values. Check that "
             "the image and mask columns are not swapped. Threshold a probability map or smoothed mask first."
@@ -113,11 +130,13 @@ def _values(labels: np.ndarray) -> list[float]:
     return values.astype(float).tolist()
 
 
-def _is_patchy(labels: np.ndarray, commonest: float) -> bool:
-    """Whether values come in patches along every axis. The commonest may be padding, so it is left out."""
-    for axis in np.argsort(labels.shape)[-2:]:
+def _is_patchy(labels: np.ndarray, values: np.ndarray) -> bool:
+    """Whether the typical value comes in patches, along both of the longest axes, unlike a level of grey."""
+    for axis in np.argsort(labels.shape, kind="stable")[-2:]:
         lined = np.moveaxis(labels, axis, 0)
-        counted = (lined[1:] != 0) & (lined[1:] != commonest) & (lined[1:] == lined[1:])
-        if np.count_nonzero(counted & (lined[1:] == lined[:-1])) < PATCHINESS * np.count_nonzero(counted):
+        drawn = (lined[1:] != 0) & (lined[1:] == lined[1:])
+        which = np.searchsorted(values, lined[1:][drawn])
+        repeated = np.bincount(which, (lined[1:] == lined[:-1])[drawn], len(values))
+        if np.median(repeated - PATCHINESS * np.bincount(which, minlength=len(values))) <= 0:
             return False
     return True

@@ -48,6 +48,8 @@ def read_nrrd_header(path: Path) -> NrrdHeader:
                     keys[name] = value
                 else:
                     fields[name.lower().replace(" ", "")] = value.strip()
+        if not fields.keys() >= {"type", "sizes", "encoding"}:
+            raise EOFError("its header is incomplete")
         return NrrdHeader(fields, keys, file.tell())
 
 

@@ -1,5 +1,6 @@
 """PNG, JPEG, TIFF and BMP. Their dots per inch describe a print, so they give no pixel size."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,11 +16,13 @@ from radiopipe.errors import InputError
 from radiopipe.imaging.geometry import unplaced_grid
 from radiopipe.imaging.image import Box, Image
 from radiopipe.imaging.lazy import Access, lazy_image
+from radiopipe.imaging.raw import MAX_DEFLATE_RATIO
 
 SIGNATURES = {
     b"\x89PNG": PngImageFile, b"\xff\xd8\xff": JpegImageFile, b"BM": BmpImageFile,
     b"II*\0": TiffImageFile, b"MM\0*": TiffImageFile, b"II+\0": TiffImageFile, b"MM\0+": TiffImageFile,
 }  # fmt: skip
+COLOUR_TYPE = np.uint32  # of labels that are colours; no grey picture has it
 _GREY_MODES = ("L", "I", "F", "I;16", "I;16B", "I;16L")
 
 
@@ -31,6 +34,9 @@ def open_picture(path: Path, *, as_labels: bool = False) -> Image:
     with _opened(path) as picture:
         pages = picture.n_frames if isinstance(picture, TiffImageFile) else 1
         grid = unplaced_grid((pages, picture.height, picture.width))
+        bits = 8 * MAX_DEFLATE_RATIO * path.stat().st_size
+        if isinstance(picture, PngImageFile) and picture.height * picture.width > bits:
+            raise EOFError("it holds fewer pixels than its header promises")
     convert: Callable[[Picture.Image], np.ndarray] = _labels if as_labels else _grey
 
     def read(_: Sequence[int], box: Box) -> Iterator[np.ndarray]:
@@ -43,7 +49,7 @@ def open_picture(path: Path, *, as_labels: bool = False) -> Image:
                 planes.append(convert(picture)[box[1:]])
         yield planes[0][None] if len(planes) == 1 else np.stack(planes)
 
-    return lazy_image(path, grid, 1, read, Access.SLICE, 2, stored_2d=pages == 1)
+    return lazy_image(path, grid, 1, read, Access.FRAME, 2, stored_2d=pages == 1)
 
 
 def is_jpeg(path: Path) -> bool:
@@ -55,8 +61,11 @@ def is_jpeg(path: Path) -> bool:
 @contextmanager
 def _opened(path: Path) -> Iterator[Picture.Image]:
     """The picture through its format's own class, so that radiopipe's size limit applies, not Pillow's."""
-    with path.open("rb") as file:
+    with path.open("rb") as file, warnings.catch_warnings():
         start = file.read(4)
+        warnings.simplefilter("ignore")  # of metadata
+        if start[:2] in (b"II", b"MM"):  # Pillow only warns of a TIFF whose list of pages is cut short
+            warnings.filterwarnings("error", "Corrupt EXIF|Truncated File")
         file.seek(0)
         yield next(kind for signature, kind in SIGNATURES.items() if start.startswith(signature))(file)
 
@@ -75,7 +84,7 @@ def _labels(picture: Picture.Image) -> np.ndarray:
         return np.asarray(picture).astype(np.uint8)  # a palette's indices are the labels, where 0 is black
     red, green, blue, alpha = (np.asarray(band) for band in picture.convert("RGBA").split())
     is_grey = np.array_equal(red, green) and np.array_equal(red, blue)
-    labels = red if is_grey else red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue
+    labels = red if is_grey else red.astype(COLOUR_TYPE) << 16 | green.astype(COLOUR_TYPE) << 8 | blue
     if alpha.min() == alpha.max():
         return labels
     shown = labels * (alpha > 0)

@@ -58,9 +58,18 @@ def block_image(block: Block, grid: Grid, **details: Any) -> Image:
         access = Access.FRAME if block.interleaved else Access.SLICE
     else:
         access = Access.ALL_FRAMES if block.interleaved else Access.FRAME
+        if access is Access.FRAME and block.frames > 1 and not _ends_with_length(block, reader.end):
+            reader.finish()  # its first frames could be read without the cut at its end ever showing
     itemsize = block.dtype.itemsize if (block.slope, block.intercept) == (1, 0) else 8
     frames = 1 if block.colour else block.frames
     return lazy_image(block.path, grid, frames, reader.read, access, itemsize, **details)
+
+
+def _ends_with_length(block: Block, length: int) -> bool:
+    """Whether the file ends as a whole gzip stream of this length does."""
+    with block.path.open("rb") as file:
+        file.seek(-4, io.SEEK_END)
+        return int.from_bytes(file.read(4), "little") == length % 2**32
 
 
 class _BlockReader:
@@ -87,7 +96,7 @@ class _BlockReader:
         first = (index * self.shape[0] + z.start) * math.prod(self.shape[1:])
         slab = self._take(first, (z.stop - z.start, *self.shape[1:]))
         if index == self.block.frames - 1:
-            self._finish()
+            self.finish()
         return np.ascontiguousarray(slab[:, y, x]) if slab[:, y, x].size < slab.size else slab
 
     def _interleaved(self, frames: Sequence[int], box: Box) -> np.ndarray:
@@ -96,7 +105,7 @@ class _BlockReader:
         stack = np.empty((len(frames), *(p.stop - p.start for p in box)), self.block.dtype.newbyteorder("="))
         for place, index in enumerate(range(z.start, z.stop)):
             stack[:, place] = np.moveaxis(self._take(index * math.prod(layout), layout)[y, x], -1, 0)[frames]
-        self._finish()
+        self.finish()
         return stack
 
     def _take(self, first: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -131,7 +140,7 @@ class _BlockReader:
         self.stream = stream
         self.position += len(target)
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         """Read to the end, where the checksum is."""
         self._seek(self.end)
         stream, self.stream = self.stream, None

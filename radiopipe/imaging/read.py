@@ -111,7 +111,7 @@ def _with_spacing(image: Image, sizes: Sequence[float]) -> Image:
         )
     x, y = [*sizes, *sizes][:2]
     z = sizes[2] if len(sizes) == 3 else grid.spacing[0]
-    is_placeholder = not grid.spacing_known or grid.spacing[1:] == (1, 1)
+    is_placeholder = not grid.spacing_known or np.allclose(grid.spacing[1:], 1)
     if grid.shape[0] > 1 and len(sizes) < 3 and not grid.spacing_known:
         raise InputError(
             "the image has slices but no spacing. Give three numbers in pixel_spacing_mm: width, height and "

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from radiopipe.errors import InputError, require_extra
+from radiopipe.errors import require_extra
 from radiopipe.imaging.geometry import check_size, unplaced_grid
 from radiopipe.imaging.image import Box, Image
 from radiopipe.imaging.lazy import Access, lazy_image
@@ -19,7 +19,7 @@ def open_video(path: Path) -> Image:
 
     with path.open("rb") as file, av.open(file, "r") as container:
         if not container.streams.video:
-            raise InputError("the file holds no video. Export the clip again.")
+            raise EOFError("it holds no video")
         stream = container.streams.video[0]
         shape = (1, stream.codec_context.height, stream.codec_context.width)
         check_size(shape, stream.frames or 1)
@@ -30,6 +30,11 @@ def open_video(path: Path) -> Image:
             raise EOFError("it ends before its last frame")
         stamps = sorted(dts if pts is None else pts for pts, dts, hidden, _ in packets if not hidden)
         times = tuple(float((stamp - stamps[0]) * stream.time_base) for stamp in stamps)
+        is_video_alone = len(container.streams) == 1  # sound may go on for longer
+        if is_video_alone and len(times) > 1 and not stream.frames:
+            stated = (container.duration or 0) / av.time_base - float(stamps[0] * stream.time_base)
+            if stated > times[-1] + 1.5 * max(np.diff(times)):
+                raise EOFError("it ends before its last frame")
     player = _Player(path)
     return lazy_image(
         path, unplaced_grid(shape), len(times), player.read, Access.FRAME, 1, times_s=times, stored_2d=True

@@ -12,7 +12,8 @@ CASES = 252
 BARE = """
 import sys, time, timm, torch
 layout = getattr(torch, sys.argv[1])
-network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval().to(memory_format=layout)
+network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0)
+network.eval().to(memory_format=layout)
 batch = torch.rand(4, 3, 224, 224).contiguous(memory_format=layout)
 start = time.process_time()
 with torch.inference_mode():

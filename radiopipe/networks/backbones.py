@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from radiopipe.errors import InputError, require_extra, suggestion
+from radiopipe.errors import SetupError, require_extra, suggestion
 from radiopipe.settings import beside_settings
 
 if TYPE_CHECKING:
@@ -60,10 +60,10 @@ def load_backbone(
         if pretrained and (local := local_files(model, weights)):
             options["pretrained_cfg_overlay"] = _strict_overlay(local[-1], config)
         network: Any = timm.create_model(source, pretrained=pretrained, **options)
-    except InputError:
+    except SetupError:
         raise
     except Exception as error:  # timm, torch, safetensors and the hub's client each raise their own kinds
-        raise InputError(_failure(model, weights, error)) from error
+        raise SetupError(_failure(model, weights, error)) from error
     network.pretrained_cfg.pop("state_dict", None)
     if classes:
         network.reset_classifier(classes)
@@ -77,7 +77,7 @@ def _source(model: str) -> str:
     path = Path(model)
     if path.is_absolute():
         if not (path / "config.json").is_file():
-            raise InputError(
+            raise SetupError(
                 f"{path} is not a timm model's folder, which holds config.json and the weights. For a lone "
                 "checkpoint, give the architecture's name as 'model' and the file as 'weights'."
             )
@@ -86,7 +86,7 @@ def _source(model: str) -> str:
     if "/" in name:
         return name if ":" in name else f"hf-hub:{name}"
     if not timm.is_model(name):
-        raise InputError(f"timm has no model '{name}'. {suggestion(name.split('.')[0], timm.list_models())}")
+        raise SetupError(f"timm has no model '{name}'. {suggestion(name.split('.')[0], timm.list_models())}")
     return name
 
 
@@ -98,12 +98,12 @@ def _strict_overlay(path: Path, config: dict[str, Any]) -> dict[str, Any]:
         found = (file for ending in CHECKPOINT_ENDINGS for file in sorted(path.glob(f"*{ending}")))
         path = next(found, path / "model.safetensors")
     if not path.is_file():
-        raise InputError(f"{path}: no such file of weights. Check the path.")
+        raise SetupError(f"{path}: no such file of weights. Check the path.")
     heads = config.get("classifier") or ()
     prefixes = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
     state = {key: value for key, value in load_state_dict(str(path)).items() if not key.startswith(prefixes)}
     if not state:
-        raise InputError(f"{path} holds no weights of a backbone. Give the checkpoint of a whole model.")
+        raise SetupError(f"{path} holds no weights of a backbone. Give the checkpoint of a whole model.")
     return {"source": "", "state_dict": state, "num_classes": 0, "custom_load": False}
 
 

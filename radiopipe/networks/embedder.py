@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from radiopipe.errors import InputError
+from radiopipe.errors import SetupError
 from radiopipe.limits import threads
 from radiopipe.networks.backbones import load_backbone
 from radiopipe.networks.network import reproducible
@@ -54,4 +54,4 @@ def _checked_device(name: str) -> torch.device:
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError):
-        raise InputError(f"PyTorch cannot use the device '{name}' here. Set 'device: cpu'.") from None
+        raise SetupError(f"PyTorch cannot use the device '{name}' here. Set 'device: cpu'.") from None

@@ -80,6 +80,7 @@ def check(
     manifest: Manifest,
     pipeline: Pipeline = None,
     output: Annotated[Path | None, _text("-o --output", "DIR", "Where to write the contact sheet.")] = None,
+    jobs: Jobs = None,
     encoding: Encoding = None,
 ) -> None:
     """List every problem of a manifest, and draw each mask on its image."""

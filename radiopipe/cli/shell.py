@@ -41,7 +41,8 @@ def call(command: str, *arguments: Any, **options: Any) -> NoReturn:
     except KeyboardInterrupt:
         _say("Stopped. Run the same command to go on.")
         sys.exit(INTERRUPTED)
-    _list_failures(result.failed)
+    if command != "check":  # its summary is the whole list
+        _list_failures(result.failed)
     print(result.summary())
     sys.exit(SOME_FAILED if result.failed else DONE)
 

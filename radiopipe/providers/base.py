@@ -47,6 +47,13 @@ class Provider(ABC, Generic[S]):
         """Features of up to `batch_size` cases. If it raises, each case is tried again alone."""
         return [self.extract(case) for case in cases]
 
+    def check(self, case: Case) -> None:
+        """For `radiopipe check`: open what `extract` would, and raise the errors that need no computing."""
+        for column in self.images():
+            case.image(column)
+        for column in self.masks():
+            case.mask(column, next(iter(self.images()), "image"))
+
     def repeats(self, case: Case) -> dict[str, Features]:
         """Features measured again with perturbed masks, by the perturbation's name, for the ICC filter."""
         return {}

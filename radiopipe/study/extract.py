@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -23,7 +22,7 @@ from radiopipe.study.collector import Collector
 from radiopipe.study.pipeline import Pipeline, PipelineLike, load_pipeline
 from radiopipe.study.plan import Step, plan_batches, plan_steps
 from radiopipe.study.runner import Job, Outcome
-from radiopipe.study.workers import Batch, Worker, run_batches
+from radiopipe.study.workers import run_batches, start_workers
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +77,7 @@ def extract(
 
             outcomes = run_on_cluster(job, batches, cluster, time_limit)
         else:
-            workers = _start_workers(stack, batches, providers, jobs)
+            workers = start_workers(stack, batches, providers, jobs)
             outcomes = run_batches(job, batches, workers, time_limit)
         attachments = _Attachments(output.with_suffix(".files"), stack)
         for outcome in track(outcomes, "Extracting", len(cohort.rows)):
@@ -180,22 +179,6 @@ def _own_output(output: Path) -> Iterator[Cache]:
         yield Cache(folder)
     finally:
         lock.release()
-
-
-def _start_workers(
-    stack: ExitStack, batches: Sequence[Batch], providers: Sequence[Provider[Any]], jobs: int | None
-) -> list[Worker]:
-    """As many workers as there are cores, batches and memory for. Spare cores become their threads."""
-    if jobs in (None, -1):
-        cores, count = limits.threads(), min(limits.threads(), limits.memory_bytes() // limits.WORKER_BYTES)
-    else:
-        cores, count = min(jobs or 1, os.cpu_count() or 1), jobs or 1
-    count = 1 if any(provider.single_worker for provider in providers) else max(1, min(count, len(batches)))
-    workers = [Worker(max(1, cores // count)) for _ in range(count)]
-    for worker in workers:
-        stack.callback(worker.stop)
-        worker.start()
-    return workers
 
 
 class _Attachments:

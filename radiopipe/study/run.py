@@ -46,19 +46,19 @@ def run(
     """Train the pipeline's networks, extract its features, then select, fit and report."""
     output, settings = Path(output), load_pipeline(pipeline).with_options(label, positive, seed)
     _check_first(manifest, output, settings, encoding)
+    sections = []
     if settings.networks:
         from radiopipe.study.train import train
 
-        settings = _with_networks(
-            settings, train(manifest, output / "networks", settings, encoding=encoding).folders
-        )
+        training = train(manifest, output / "networks", settings, encoding=encoding)
+        settings, sections = _with_networks(settings, training.folders), training.sections
     extraction = extract(manifest, output / "features.csv", settings, jobs, encoding, cluster, time_limit)
     if not extraction.cases:
         case_id, cause = next(iter(extraction.failed.items()))
         raise InputError(f"Every case failed, so there is nothing to fit. Case {case_id}: {cause}")
     from radiopipe.study.select_and_fit import select_and_fit
 
-    return Run(extraction, select_and_fit(extraction.table, output, settings, jobs=jobs))
+    return Run(extraction, select_and_fit(extraction.table, output, settings, jobs=jobs, sections=sections))
 
 
 def _check_first(manifest: str | Path, output: Path, pipeline: Pipeline, encoding: str | None) -> None:

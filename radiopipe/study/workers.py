@@ -8,8 +8,8 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -18,10 +18,12 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from radiopipe import limits
 from radiopipe.cohort.manifest import Row
 from radiopipe.errors import InputError
-from radiopipe.study.runner import Job, Outcome
+from radiopipe.providers.base import Provider
+from radiopipe.study.runner import Outcome
 
 _THREAD_VARIABLES = (limits.THREADS_VARIABLE, "OMP_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")
 Batch = Sequence[Row]
+Work = Callable[[Batch], Sequence[Outcome]]
 
 
 class Worker:
@@ -40,7 +42,7 @@ class Worker:
             self.process.start()
             far_end.close()
 
-    def send(self, job: Job, batch: Batch, time_limit_s: float) -> None:
+    def send(self, job: Work, batch: Batch, time_limit_s: float) -> None:
         self.start()
         self.batch, self.deadline = batch, time.monotonic() + time_limit_s * len(batch)
         with suppress(OSError):  # a dead worker shows when its pipe is read
@@ -58,8 +60,28 @@ class Worker:
         return process.exitcode
 
 
+def start_workers(
+    stack: ExitStack, batches: Sequence[Batch], providers: Sequence[Provider[Any]], jobs: int | None
+) -> list[Worker]:
+    """As many workers as there are cores, batches and memory for. Spare cores become their threads."""
+    if jobs is None or jobs < 1:
+        cores = limits.threads()
+        count = min(cores, len(batches))
+        if count > 1:
+            count = min(count, limits.memory_bytes() // limits.WORKER_BYTES)
+    else:
+        cores, count = min(jobs, os.cpu_count() or 1), min(jobs, len(batches))
+    if count < 1 or any(provider.single_worker for provider in providers):
+        count = 1
+    workers = [Worker(max(1, cores // count)) for _ in range(count)]
+    for worker in workers:
+        stack.callback(worker.stop)
+        worker.start()
+    return workers
+
+
 def run_batches(
-    job: Job, batches: Iterable[Batch], workers: Sequence[Worker], time_limit_s: float
+    job: Work, batches: Iterable[Batch], workers: Sequence[Worker], time_limit_s: float
 ) -> Iterator[Outcome]:
     """Each case's outcome, as it finishes. A case gets one more try after its worker dies."""
     waiting, crashed, said = deque(batches), set[str](), set[str]()

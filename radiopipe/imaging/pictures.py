@@ -13,7 +13,7 @@ from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
 from radiopipe.errors import InputError
-from radiopipe.imaging.geometry import unplaced_grid
+from radiopipe.imaging.geometry import check_size, unplaced_grid
 from radiopipe.imaging.image import Box, Image
 from radiopipe.imaging.lazy import Access, lazy_image
 from radiopipe.imaging.raw import MAX_DEFLATE_RATIO
@@ -34,6 +34,7 @@ def open_picture(path: Path, *, as_labels: bool = False) -> Image:
     with _opened(path) as picture:
         pages = picture.n_frames if isinstance(picture, TiffImageFile) else 1
         grid = unplaced_grid((pages, picture.height, picture.width))
+        check_size(grid.shape)
         bits = 8 * MAX_DEFLATE_RATIO * path.stat().st_size
         if isinstance(picture, PngImageFile) and picture.height * picture.width > bits:
             raise EOFError("it holds fewer pixels than its header promises")

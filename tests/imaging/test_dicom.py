@@ -159,7 +159,7 @@ def test_injection_time_and_times_that_do_not_increase(tmp_path, grid, voxels):
         datasets = series_datasets(series, grid, times)
         for index, dataset in enumerate(datasets):
             dataset.TemporalPositionIdentifier = index // 6 + 1
-        with pytest.raises(InputError, match="do not increase.*'times'"):
+        with pytest.raises(InputError, match=r"do not increase.*'times'"):
             read_image(store(tmp_path, datasets))
         assert read_image(tmp_path, times_s=[0, 1, 2]).times_s == (0, 1, 2)
 
@@ -170,12 +170,12 @@ def test_choosing_among_series(tmp_path, grid, voxels, lesion):
     (tmp_path / "notes.txt").write_text("not DICOM")
     np.testing.assert_array_equal(read_image(tmp_path).frame(), voxels)
     write_series(tmp_path, voxels + 1, grid, [90], SeriesNumber=12, SeriesDescription="T2")
-    with pytest.raises(InputError, match="2 series and none is chosen: 3 'T1 früh'.*, 12 'T2'"):
+    with pytest.raises(InputError, match=r"2 series and none is chosen: 3 'T1 früh'.*, 12 'T2'"):
         read_image(tmp_path)
     for choice in ("3", "t1 FRÜH", first.SeriesInstanceUID):
         np.testing.assert_array_equal(read_image(tmp_path, series=choice).stack(), [voxels])
     assert read_image(tmp_path, series="3|12").times_s == (0, 90)
-    with pytest.raises(InputError, match="no series '4'.*T2"):
+    with pytest.raises(InputError, match=r"no series '4'.*T2"):
         read_image(tmp_path, series="4")
     with pytest.raises(InputError, match=r"a mask \(SEG\), not an image"):
         read_image(tmp_path / "seg")
@@ -207,7 +207,7 @@ def test_dixon_images_and_scouts_are_not_taken_for_phases(tmp_path, grid, voxels
     )
     assert "scout" in read_image(tmp_path).notes[0]
     write_series(tmp_path, voxels + 1, grid, ImageType=["DERIVED", "PRIMARY", "FAT"], **same)
-    with pytest.raises(InputError, match="5/1.*FAT.*5/2.*WATER"):
+    with pytest.raises(InputError, match=r"5/1.*FAT.*5/2.*WATER"):
         read_image(tmp_path)
     np.testing.assert_array_equal(read_image(tmp_path, series="5/2").stack(), [voxels])
 

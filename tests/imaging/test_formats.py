@@ -76,7 +76,8 @@ def test_nifti_scaling_times_and_left_handed_qform(tmp_path, grid, voxels, kind,
 def test_nrrd_as_other_writers_spell_it(tmp_path):
     (tmp_path / "a.nrrd").write_text(
         "NRRD0005\n# a comment: ignored\ntype: unsigned short int\ndimension: 4\nsizes: 2 3 1 1\nspace: RAS\n"
-        'space directions: none (2, 0, 0) (0,3,0) (0,0,4)\nkinds: list domain domain domain\nunits: "s" "" "" ""\n'
+        "space directions: none (2, 0, 0) (0,3,0) (0,0,4)\nkinds: list domain domain domain\n"
+        'units: "s" "" "" ""\n'
         "space origin: (1,2,3)\nencoding: ASCII\naxis 0 index values:=0 7.5\n\n1 2 3 4 5 6\n"
     )
     image = read_image(tmp_path / "a.nrrd")

@@ -35,7 +35,7 @@ def test_claims_are_refused_before_memory_is_allocated(tmp_path, grid, voxels, r
         "truncated-.nii.gz": igzip.compress(nifti_header(1000, 1000, 1000, 1)),
         "limit-.nrrd": b"NRRD0004\ntype: double\ndimension: 3\nsizes: 99999 99999 99999\nencoding: gzip\n\n",
         "truncated-.nrrd": b"NRRD0004\ntype: double\ndimension: 3\nsizes: 999 999 999\nencoding: raw\n\n",
-        "limit-.mha": b"NDims = 3\nDimSize = 9999 9999 9999\nElementType = MET_INT\nElementDataFile = LOCAL\n",
+        "limit-.mha": b"NDims = 3\nDimSize = 9999 9999 999\nElementType = MET_INT\nElementDataFile = LOCAL\n",
     }
     for name, side in [("limit-.png", 99999), ("truncated-.png", 30000)]:
         size = png_chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0))

@@ -37,10 +37,10 @@ def test_one_segment_of_any_value_needs_no_choice(stored, grid, lesion, value):
 
 def test_choosing_among_segments(stored, grid, lesion):
     labels = lesion.astype(np.uint8) * 255
-    with pytest.raises(InputError, match="no segment '1'. It holds: 255"):
+    with pytest.raises(InputError, match=r"no segment '1'. It holds: 255"):
         read_mask(stored(labels), grid, segment="1")
     labels[0, 0, :2] = 1
-    with pytest.raises(InputError, match="2 segments and none is chosen: 1, 255.*'segment' column"):
+    with pytest.raises(InputError, match=r"2 segments and none is chosen: 1, 255.*'segment' column"):
         read_mask(stored(labels), grid)
     assert read_mask(stored(labels), grid, segment="1.0").array.sum() == 2
     with pytest.raises(InputError, match="mask is empty"):
@@ -174,7 +174,7 @@ def test_disagreeing_qform_and_sform_fail_only_where_it_matters(tmp_path, grid, 
         return tmp_path / name
 
     for in_image, in_mask in [(0, 1.5), (1.5, 0)]:
-        with pytest.raises(InputError, match="qform and sform.*ambiguous"):
+        with pytest.raises(InputError, match=r"qform and sform.*ambiguous"):
             read_mask(save("mask.nii", lesion, in_mask), read_image(save("a.nii", voxels, in_image)).grid)
     both = read_mask(save("mask.nii", lesion, 1.5), read_image(save("a.nii", voxels, 1.5)).grid)
     np.testing.assert_array_equal(both.array, lesion)

@@ -75,7 +75,7 @@ def test_breast_dce(data, tmp_path):
         20,
     )
     mask = read_mask(folder / "tissue_seg.dcm", image.grid)
-    before, early, late = curves = image.stack()[:, mask.array].astype(float)
+    before, early, _ = curves = image.stack()[:, mask.array].astype(float)
     assert curves.shape[1] == 82_527 and curves.mean(axis=1) == pytest.approx(
         [51.642, 88.118, 93.404], abs=5e-4
     )

@@ -62,5 +62,5 @@ def explain(networks: list[Network], arrays: Arrays, pictures: np.ndarray, score
 def as_png(rgb: np.ndarray) -> bytes:
     """An overlay as a file's content."""
     stream = BytesIO()
-    Picture.fromarray(rgb).save(stream, "png")
+    Picture.fromarray(rgb).save(stream, "png", compress_level=1)
     return stream.getvalue()

@@ -15,16 +15,16 @@ from radiopipe.networks.samples import Arrays
 Batch = dict[str, Tensor]
 
 
-def device() -> torch.device:
+def device() -> str:
     """The GPU if there is one, else the CPU."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 @contextmanager
 def reproducible() -> Iterator[None]:
     """Repeatable, full-precision kernels on a GPU. The caller's random state is put back afterwards."""
     flags = torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
-    with flags, torch.random.fork_rng(devices=range(min(torch.cuda.device_count(), 1))):
+    with flags, torch.random.fork_rng(devices=[]):
         yield
 
 
@@ -77,7 +77,7 @@ class Network(nn.Module, ABC):
     def batch_of(self, arrays: Arrays) -> Batch:
         """Samples as `forward` takes them."""
         return {
-            name: torch.tensor(array, dtype=torch.float32, device=device())
+            name: torch.tensor(array, dtype=torch.float32, device=next(self.parameters()).device)
             for name, array in self.normalise(arrays).items()
         }
 

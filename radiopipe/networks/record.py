@@ -74,7 +74,6 @@ class Record(BaseModel):
     split: dict[str, str]  # patient ID: train, validation or test
     image_hashes: dict[str, str]  # digests of the seen patients' files, each with its patient
     sample_hashes: dict[str, str]  # the same for their pixels, which outlast a change of file format
-    failed: dict[str, str]
     versions: dict[str, str]
     members: list[Member]
 

@@ -1,6 +1,6 @@
 """RepVGG with CBAM attention (Luo et al., doi:10.21203/rs.3.rs-4437751/v1)."""
 
-from timm.layers import CbamModule
+from timm.layers.cbam import CbamModule
 from timm.models.byobnet import RepVggBlock
 
 from radiopipe.networks.network import Task

@@ -78,10 +78,6 @@ class Inputs(ABC, Generic[S]):
         """The manifest columns read as masks."""
         return []
 
-    def cells(self) -> list[str]:
-        """Other manifest columns read where they are present."""
-        return []
-
     def picture(self, arrays: Arrays) -> np.ndarray:
         """A (sample, y, x) grey picture of each sample, on any scale, to draw Grad-CAM over."""
         first = next(iter(arrays.values()))

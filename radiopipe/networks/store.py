@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 from radiopipe.errors import InputError
-from radiopipe.networks.network import Network, Task, device, reproducible
+from radiopipe.networks.network import Network, Task, reproducible
 from radiopipe.networks.record import Record, read_record
 from radiopipe.networks.registry import build_network
 from radiopipe.networks.samples import Arrays
@@ -18,8 +18,8 @@ CHUNK = 16  # samples in one pass. Cases never share a pass, so a score does not
 class TrainedNetwork:
     """The fold networks of a folder, each loaded on first use. Nothing is downloaded."""
 
-    def __init__(self, folder: Path, record: Record | None = None) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, record: Record | None = None, device: str = "cpu") -> None:
+        self.folder, self.device = folder, device
         self.record = record or read_record(folder)
         self._members: dict[int, Network] = {}
 
@@ -32,7 +32,7 @@ class TrainedNetwork:
                 network = build_network(member.settings.architecture, task)
                 network.load_state_dict(load_file(self.folder / member.file))
                 network.eval().simplify()
-            self._members[index] = network.requires_grad_(False).to(device())
+            self._members[index] = network.requires_grad_(False).to(self.device)
         return self._members[index]
 
     def apply(self, index: int, arrays: Arrays) -> tuple[np.ndarray, np.ndarray]:

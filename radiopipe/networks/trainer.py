@@ -86,16 +86,13 @@ class Trainer:
         """Train to the end, and return the best weights."""
         self._resume(state_file, title)
         training, history = self.settings.training, self.history
+        if history.finished:
+            return self.best, history
         next_save = 0.0
         for epoch in track(range(len(history.train_loss), training.epochs), title):
-            if history.finished:
-                break
-            loss = self.train_epoch(epoch)
-            scores = self.validate()
-            if not (isfinite(loss) and np.isfinite(scores).all()):
+            if not self.run_epoch(epoch):
                 self._diverged(title, epoch)
                 break
-            self._record(epoch, loss, *scores)
             if epoch - history.kept == training.patience:
                 break
             if (start := time.monotonic()) >= next_save:
@@ -104,6 +101,13 @@ class Trainer:
         history.finished = True
         self._save(state_file)
         return self.best, history
+
+    def run_epoch(self, epoch: int) -> bool:
+        """Train, validate, and keep the weights if they are the best so far. False if the loss diverged."""
+        figures = self.train_epoch(epoch), *self.validate()
+        if finite := all(map(isfinite, figures)):
+            self._record(epoch, *figures)
+        return finite
 
     def train_epoch(self, epoch: int) -> float:
         """One pass over the training samples. Returns their mean loss."""

@@ -1,6 +1,6 @@
 """The class scores and embedding of a network that `radiopipe train` made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from pydantic import Field
 
+from radiopipe.cohort.manifest import Row
 from radiopipe.errors import InputError, require_extra
 from radiopipe.networks.methods import describe_training
 from radiopipe.networks.record import Record, read_record
@@ -38,7 +39,6 @@ class NetworkProvider(Provider[NetworkProviderSettings]):
     """Columns are `score` (of the positive class) or `score.CLASS`, and `embedding.N`."""
 
     settings_type = NetworkProviderSettings
-    in_main_process = True
 
     @cached_property
     def folder(self) -> Path:
@@ -64,7 +64,6 @@ class NetworkProvider(Provider[NetworkProviderSettings]):
 
     @cached_property
     def trained(self) -> "TrainedNetwork":
-        require_extra("deep", "The provider 'network'", "torch", "timm", "safetensors")
         from radiopipe.networks.store import TrainedNetwork
 
         return TrainedNetwork(self.folder, self.record)
@@ -75,9 +74,9 @@ class NetworkProvider(Provider[NetworkProviderSettings]):
         classes = self.record.classes
         return {"score": 1} if len(classes) == 2 else {f"score.{name}": k for k, name in enumerate(classes)}
 
-    def for_cohort(self, rows: Sequence[Mapping[str, str]]) -> Self:
+    def for_cohort(self, rows: Sequence[Row]) -> Self:
+        require_extra("deep", "The provider 'network'", "torch", "timm", "safetensors")
         self.settings = self.settings.model_copy(update={"digest": self.record.digest})
-        _ = self.trained  # A missing extra stops the command, not each case in turn.
         return self
 
     def extract(self, case: Case) -> Features:
@@ -115,9 +114,6 @@ class NetworkProvider(Provider[NetworkProviderSettings]):
 
     def masks(self) -> list[str]:
         return self.inputs.masks()
-
-    def cells(self) -> list[str]:
-        return self.inputs.cells()
 
     def files(self) -> list[Path]:
         return [self.folder]

@@ -5,6 +5,7 @@ The peer is installed with `pip install p-brain`.
 
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +21,9 @@ from radiopipe.imaging.image import Grid
 from radiopipe.imaging.itk import write_image
 from radiopipe.kinetics.inputs import Artery
 from radiopipe.kinetics.signal import spoiled_signal
+from radiopipe.synthetic.dicom import write_series
 
+PROTOCOL = {"SeriesInstanceUID": "2.25.1", "RepetitionTime": 5, "FlipAngle": 15, "MagneticFieldStrength": 3}
 cpu_time = partial(best_time, clock=time.process_time)
 
 
@@ -48,7 +51,7 @@ def fit_with_radiopipe(minutes, tissue, plasma):
 
 def against_peer():
     rows = []
-    for voxels, frame_s in [(500, 5.0), (20_000, 5.0), (20_000, 12.0), (100_000, 5.0)]:
+    for voxels, frame_s in [(500, 5.0), (20_000, 2.0), (20_000, 5.0), (20_000, 12.0), (100_000, 5.0)]:
         artery, tissue, truth = simulate(voxels, frame_s)
         speeds, errors = [], []
         for fit in (fit_with_radiopipe, fit_with_peer):
@@ -90,7 +93,7 @@ def other_models():
 
 
 def write_full_size(folder):
-    """448 x 448 x 120 voxels in 26 files, with a 4 cm tumour and a muscle across the whole chest."""
+    """448 x 448 x 120 voxels in 26 phases, with a 4 cm tumour and a muscle across the whole chest."""
     grid = Grid((120, 448, 448), (1.5, 0.8, 0.8))
     z, y, x = np.ogrid[:120, :448, :448]
     lesion = (1.5 * (z - 60)) ** 2 + (0.8 * (y - 120)) ** 2 + (0.8 * (x - 130)) ** 2 < 20**2
@@ -102,26 +105,19 @@ def write_full_size(folder):
     for index in range(26):
         frame[lesion] = 1e4 * spoiled_signal(1 / 1.68 + 3.7 * tissue[:, index], 0.005, 15)
         frame[muscle] = 1e4 * spoiled_signal(1 / 1.41 + 3.7 * reference[index], 0.005, 15)
-        write_image(folder / f"{index}.nii", frame, grid)
+        write_series(folder / "dicom", frame, grid, [12 * index], AcquisitionNumber=index + 1, **PROTOCOL)
     write_image(folder / "lesion.nii.gz", lesion, grid)
     write_image(folder / "muscle.nii.gz", muscle, grid)
-    row = {
-        "case_id": "full",
-        "image": "|".join(f"{index}.nii" for index in range(26)),
-        "mask": "lesion.nii.gz",
-        "reference_mask": "muscle.nii.gz",
-        "times": " ".join(str(12 * index) for index in range(26)),
-        "repetition_time_ms": 5,
-        "flip_angle_deg": 15,
-    }
-    write_sheet(folder / "manifest.csv", list(row), [row.values()])
-    return folder / "manifest.csv"
+    columns = ["image", "mask", "reference_mask"]
+    write_sheet(folder / "full.csv", columns, [["dicom", "lesion.nii.gz", "muscle.nii.gz"]])
 
 
 def commands():
     with tempfile.TemporaryDirectory() as name:
         folder, breast = Path(name), DATA.resolve() / "kinetics" / "breast_dce"
-        jobs = {"448 x 448 x 120, 26 phases": (write_full_size(folder), "dce-aln-burden")}
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_full_size, folder).result()
+        jobs = {"448 x 448 x 120, 26 phases, DICOM": (folder / "full.csv", "dce-aln-burden")}
         if breast.is_dir():
             write_sheet(
                 folder / "real.csv", ["image", "mask"], [[breast / "dynamic", breast / "tissue_seg.dcm"]]
@@ -148,7 +144,7 @@ def commands():
 
 
 if __name__ == "__main__":
+    commands()  # first, because a child's peak memory starts at its parent's
     with threadpool_limits(1):
         against_peer()
         other_models()
-    commands()

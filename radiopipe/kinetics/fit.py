@@ -59,6 +59,7 @@ def tofts_fit(
     kep, leaks = rate_at(row, limits), ve > 0
     at_bound = {
         ("ktrans", "lower"): ve == 0,
+        ("ktrans", "upper"): (row == ROWS - 1) & leaks,  # there it is ve times kep's limit
         ("kep", "lower"): (row == 0) & leaks,
         ("kep", "upper"): (row == ROWS - 1) & leaks,
         ("ve", "upper"): is_full(ve + vp) & leaks,

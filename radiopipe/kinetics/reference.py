@@ -18,7 +18,7 @@ from radiopipe.kinetics.fit import Fit, as_voxels, tofts_fit
 from radiopipe.kinetics.inputs import Muscle, checked_curve
 from radiopipe.kinetics.separable import ROWS, rate_at, solve
 
-KEP_LIMITS = (0.005, 10.0)  # 1/min
+KEP_LIMITS = (0.005, 5.0)  # 1/min; a faster rate would follow the noise of the muscle's slope
 
 
 def fit_reference_region(

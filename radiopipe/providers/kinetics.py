@@ -47,6 +47,15 @@ class KineticsProvider(Provider[KineticsSettings]):
 
         return measure_compartments(series)
 
+    def check(self, case: Case) -> None:
+        series = Series(case, self.settings.model_copy(update={"motion_correction": False}))
+        if self.settings.model == "enhancement":
+            self._measure(series)
+        else:
+            from radiopipe.providers.kinetics_compartments import read_uptake
+
+            read_uptake(series)
+
     def images(self) -> list[str]:
         return [
             column

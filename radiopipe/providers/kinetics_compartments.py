@@ -21,7 +21,7 @@ _DRAWN_VOXELS = 2000
 def measure_compartments(series: Series) -> Measured:
     """Fit the lesion's voxels, and summarise the maps."""
     settings = series.settings
-    uptake, usable = _uptake(series)
+    uptake, usable = read_uptake(series)
     if uptake.muscle is None:
         fit = fit_against_artery(series, uptake)
     else:
@@ -34,7 +34,8 @@ def measure_compartments(series: Series) -> Measured:
     window = settings.window_s and settings.window_s / 60
     shape = describe_curves(uptake.minutes, uptake.tissue, uptake.arrival, window)
     found = all_maps(fit, shape, settings.haematocrit)
-    maps, features = {}, {}
+    maps: dict[str, np.ndarray] = {}
+    features: dict[str, float] = {}
     for name in (*MAPS[settings.model], *MINOR_MAPS.get(settings.model, ())):
         maps[name] = values = np.full(len(usable), np.nan)
         if name == "voxel_value":
@@ -53,7 +54,7 @@ def measure_compartments(series: Series) -> Measured:
     return Measured(maps, features, _chart(uptake, fit, fitted), "ktrans", title)
 
 
-def _uptake(series: Series) -> tuple[Uptake, np.ndarray]:
+def read_uptake(series: Series) -> tuple[Uptake, np.ndarray]:
     """The case's curves, and which of the lesion's voxels they hold."""
     settings, seconds = series.settings, _frame_times(series)
     columns = {
@@ -182,8 +183,8 @@ def _chart(uptake: Uptake, fit: Fit, fitted: np.ndarray) -> Chart:
     voxels = np.flatnonzero(fitted)
     voxels = voxels[:: len(voxels) // _DRAWN_VOXELS + 1]
     curves = [
-        Curve("Tumour, mean", uptake.tissue[voxels].mean(axis=0), TUMOUR, line=False),
-        Curve("Fit", fit.curves(voxels).mean(axis=0), INK, dots=False),
+        Curve("Tumour, median", np.median(uptake.tissue[voxels], axis=0), TUMOUR, line=False),
+        Curve("Fit", np.median(fit.curves(voxels), axis=0), INK, dots=False),
         Curve("Plasma / 10", fit.source.plasma / 10, INPUT)
         if uptake.muscle is None
         else Curve("Muscle", uptake.muscle, MUSCLE),

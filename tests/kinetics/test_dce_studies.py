@@ -13,7 +13,9 @@ from scipy.io import loadmat
 import radiopipe
 from radiopipe.cohort.sheets import write_sheet
 from radiopipe.imaging.image import Grid
+from radiopipe.imaging.read import read_image
 from radiopipe.synthetic.dce import write_dce_study
+from radiopipe.synthetic.dicom import write_series
 
 
 def words(numbers):
@@ -31,6 +33,21 @@ def test_the_command_recovers_the_truth_at_five_second_frames(tmp_path):
     assert len(list(tmp_path.glob("features.files/*/kinetics.png"))) == 8
 
 
+def test_a_dicom_folder_needs_no_settings(scan):
+    cells = scan.write(np.arange(0, 260, 10.0))
+    series = read_image(scan.folder / cells["image"]).stack()
+    header = {"RepetitionTime": 5, "FlipAngle": 15, "MagneticFieldStrength": 3}
+    write_series(
+        scan.folder / "dicom", np.rint(10 * series).astype(np.int16), scan.grid, range(0, 260, 10), **header
+    )
+    found, case = scan.measure(
+        {"image": "dicom", "mask": cells["mask"], "reference_mask": cells["reference_mask"]}
+    )
+    stated, _ = scan.measure(cells)
+    assert_allclose(*([each["ktrans_median"], each["kep_median"]] for each in (found, stated)), rtol=0.02)
+    assert not case.notes
+
+
 def test_radiomics_reads_a_kinetic_map(tmp_path):
     params = {"featureClass": {"firstorder": ["Median", "Maximum"]}, "setting": {"binCount": 32}}
     providers = {
@@ -42,6 +59,15 @@ def test_radiomics_reads_a_kinetic_map(tmp_path):
     )
     table = pd.read_csv(tmp_path / "features.csv")
     assert_allclose(table["texture.original_firstorder_Median"], table["kinetics.ktrans_median"], rtol=1e-6)
+
+
+def test_check_finds_a_missing_flip_angle_before_any_extraction(tmp_path):
+    manifest = write_dce_study(tmp_path, 2)
+    rows = pd.read_csv(manifest)
+    rows.loc[1, "flip_angle_deg"] = np.nan
+    rows.to_csv(manifest, index=False)
+    failed = radiopipe.check(manifest, "dce-aln-burden", output=tmp_path / "check.html").failed
+    assert list(failed) == ["synthetic-002"] and "flip_angle_deg" in failed["synthetic-002"]
 
 
 def test_the_synthetic_cohort_is_the_same_for_one_seed(tmp_path):

@@ -103,7 +103,7 @@ def wrapped(name: str, width: int, lines: int = 2) -> str:
     """A feature's name over a few lines, broken after its separators where it can be."""
     rest, found = shortened(" ".join(name.split()), width * lines), []
     while len(rest) > width:
-        earliest = max(len(rest) - width * (lines - len(found) - 1), width // 2)
+        earliest = max(len(rest) - width * (lines - len(found) - 1), width // 4)
         cut = max((at for at in range(earliest, width + 1) if rest[at - 1] in " ._-"), default=width)
         found.append(rest[:cut])
         rest = rest[cut:]
@@ -131,8 +131,8 @@ def bar_chart(
     name: str, caption: str, bars: Mapping[str, float], x: str, marked: Sequence[str] = ()
 ) -> Chart:
     """Level bars with room for long names. If any are `marked`, the rest are pale."""
-    labels = [wrapped(label, 52) for label in bars]
-    left = min(0.3 + 0.062 * max(len(line) for label in labels for line in label.split("\n")), 3.5)
+    labels = [wrapped(label, 58) for label in bars]
+    left = 0.3 + 0.062 * max(len(line) for label in labels for line in label.split("\n"))
 
     def draw(figure: Figure) -> None:
         axes = plot_area(figure, x, "", left=left)

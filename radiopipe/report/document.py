@@ -11,8 +11,7 @@ if TYPE_CHECKING:
 
 TEXT_WIDTH = 6.9  # inches, on A4
 _LINE = 112  # characters across the page
-_SHORT = 26  # a cell up to this long is kept on one line
-_SHEET_HEIGHT = 84  # of A4 inside its margins, in multiples of the 9 pt type
+SHEET_HEIGHT = 84  # of A4 inside its margins, in multiples of the 9 pt type
 
 
 @dataclass
@@ -55,12 +54,12 @@ class Table:
         for index, title in enumerate(self.header):
             longest = max((len(row[index]) for row in rows), default=0)
             word = max(map(len, title.split()), default=0)
-            needs.append(min(max(longest, min(word + 1, 16), min(len(title), 12)), 60) + 3)
-        spare = _LINE - sum(need for need in needs if need <= _SHORT)
-        wide = sum(need for need in needs if need > _SHORT)
-        shrink = min(1.0, max(spare, _SHORT) / wide) if wide else 1.0
-        needs_now = [need if need <= _SHORT else max(need * shrink, 16) for need in needs]
-        return [need / sum(needs_now) for need in needs_now]
+            needs.append(
+                max(longest, min(word + 1, 16), min(len(title), 18 if len(self.header) < 6 else 12)) + 3
+            )
+        # Where the line is too short for all, the widest columns give way.
+        most = next((most for most in range(72, 8, -1) if sum(min(need, most) for need in needs) <= _LINE), 8)
+        return [min(need, most) / sum(min(other, most) for other in needs) for need in needs]
 
 
 @dataclass
@@ -139,7 +138,7 @@ class Document:
         for percent in range(100, 50, -1):
             scale = percent / 100
             title = 2.3 * _lines(self.title, 0.5 * _LINE / scale) + 2.5
-            if scale * (title + _height(self.front, _LINE / scale)) <= _SHEET_HEIGHT:
+            if scale * (title + _height(self.front, _LINE / scale)) <= SHEET_HEIGHT:
                 break
         return scale
 

@@ -50,7 +50,7 @@ class Judged:
 
     @cached_property
     def at_youden(self) -> Performance | None:
-        """The figures at Youden's cutoff, where another rule set the frozen one and these cases are new to it."""
+        """The figures at Youden's cutoff, on test cases, where another rule set the frozen one."""
         youden = self.model.youden_cutoff
         if youden is None or youden == self.model.cutoff or self.part != "test" or not self.study.binary:
             return None

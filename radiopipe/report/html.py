@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from radiopipe.report.document import TEXT_WIDTH, Document
+from radiopipe.report.wording import significant
 
 
 @cache
@@ -22,6 +23,7 @@ def _environment() -> Environment:
     )
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["data_url"] = lambda png: f"data:image/png;base64,{b64encode(png).decode()}"
+    environment.filters["significant"] = significant
     return environment
 
 

@@ -132,9 +132,7 @@ def _confounding(checks: list[Confounder]) -> Iterator[tuple[str, str]]:
     if technical:
         yield "Possible confounding.", f"The way of scanning betrays the outcome: {joined(technical)}."
     for check in telling:
-        if check.column == "lesion_size" and check.held_out and check.model_gain:
-            if not check.model_gain.difference.low > 0:
-                text = (
-                    f"Lesion size alone gives an AUC of {fixed(check.held_out.value)} in the same patients."
-                )
-                yield "Not shown to beat lesion size.", text
+        is_beaten = check.model_gain and check.model_gain.difference.low > 0
+        if check.column == "lesion_size" and check.held_out and not is_beaten:
+            text = f"Lesion size alone gives an AUC of {fixed(check.held_out.value)} in the same patients."
+            yield "Not shown to beat lesion size.", text

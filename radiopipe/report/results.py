@@ -85,7 +85,8 @@ class Results(Evaluation):
             if self.headline:
                 found, cleared = (self.headline.performance[name] for name in ("sensitivity", "specificity"))
                 lines[-1] += (
-                    f" Sensitivity {with_interval(found, percent)}, specificity {with_interval(cleared, percent)}."
+                    f" Sensitivity {with_interval(found, percent)}, specificity "
+                    f"{with_interval(cleared, percent)}."
                 )
         if self.headline is None:
             lines.append(
@@ -97,7 +98,7 @@ class Results(Evaluation):
 
 
 def evaluate(study: Study) -> Results:
-    """Judge the study's models, with the readers and combinations that its settings name. Nothing is written."""
+    """Judge the study's models, and the rivals that its settings name. Nothing is written."""
     return Results(with_rivals(study))
 
 

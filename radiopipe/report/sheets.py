@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from radiopipe.report.document import SHEET_HEIGHT
 from radiopipe.report.html import fill
 from radiopipe.report.study import Model, Study, calls_of
 from radiopipe.report.wording import (
@@ -39,7 +40,7 @@ class SheetDetails:
 def write_sheets(
     study: Study, folder: Path, details: Mapping[str, SheetDetails], cautions: Sequence[str] = ()
 ) -> None:
-    """Write patients/CASE_ID.html for each case that the primary model scored. `cautions` go on every sheet."""
+    """Write patients/CASE_ID.html for each case that the primary model scored, each with the `cautions`."""
     model, names = study.models[0], class_names(study)
     taken: set[str] = set()
     (sheets := folder / "patients").mkdir(parents=True, exist_ok=True)
@@ -59,6 +60,8 @@ def write_sheets(
         ):
             case = study.cases.ids[row]
             about = details.get(case, SheetDetails())
+            rows = _rows(model, about)
+            warnings = [shortened(text, 300) for text in (*cautions, *about.warnings)]
             page = fill(
                 "sheet.html",
                 case=shortened(case, 80),
@@ -67,15 +70,16 @@ def write_sheets(
                 raised=study.binary and call == 1,
                 scores=dict(zip(names[-np.size(scores) :], np.atleast_1d(scores).tolist(), strict=True)),
                 png=about.png,
-                warnings=[shortened(text, 300) for text in (*cautions, *about.warnings)],
-                rows=_rows(model, about),
+                warnings=warnings,
+                rows=rows,
+                scale=_scale(len(rows), np.size(scores), warnings),
                 **shared,
             )
             (sheets / f"{new_file_name(case, taken)}.html").write_text(page, encoding="utf-8")
 
 
 def contributions(model: Model, about: SheetDetails) -> dict[str, float]:
-    """Those given, or for a linear model each coefficient times the value's distance from the training mean."""
+    """Those given or, for a linear model, each coefficient times (value - training mean)."""
     if about.contributions or not model.linear or not about.values:
         return dict(about.contributions)
     found = {}
@@ -85,6 +89,12 @@ def contributions(model: Model, about: SheetDetails) -> dict[str, float]:
             value = term.mean if term.fill is None else term.fill
         found[term.name] = term.coefficient * (value - term.mean)
     return found
+
+
+def _scale(rows: int, scores: int, warnings: Sequence[str]) -> float:
+    """How far the type shrinks, so that a full sheet stays one page. Heights are in multiples of its size."""
+    height = 44 + 4 * scores + 1.7 * rows + sum(1.3 + 1.32 * math.ceil(len(text) / 105) for text in warnings)
+    return min(1.0, SHEET_HEIGHT / height)
 
 
 def _rows(model: Model, about: SheetDetails) -> list[dict[str, object]]:
@@ -106,7 +116,7 @@ def _rows(model: Model, about: SheetDetails) -> list[dict[str, object]]:
         {
             "name": shortened(name, 64),
             "value": value,
-            "push": "+" * (push >= 0.005) + fixed(push),
+            "push": f"+{fixed(push)}" if push >= 0.005 else fixed(push),
             "bar": 50 * push / largest,
         }
         for name, value, push in entries

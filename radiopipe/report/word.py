@@ -72,6 +72,9 @@ class _Writer:
         page.left_margin = page.right_margin = (Mm(210) - Inches(TEXT_WIDTH)) // 2
         page.top_margin = page.bottom_margin = Mm(14)
         self.style_ids = {name: _define(self.file.styles, name) for name in _STYLES}
+        page.footer_distance, footer = Mm(7), self.fill(page.footer.paragraphs[0], "", "Note")
+        footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+        footer._p.append(_xml("fldSimple", 'w:instr="PAGE"', "<w:r><w:t>1</w:t></w:r>"))
 
     def blocks(self, parent: Any, blocks: Sequence[Block], width: float) -> None:
         """Add blocks to the file or to a cell, `width` inches wide. Widgets have no place in Word."""
@@ -127,6 +130,7 @@ class _Writer:
         paragraph = parent.add_paragraph()
         paragraph.alignment, paragraph.paragraph_format.keep_with_next = WD_ALIGN_PARAGRAPH.CENTER, True
         picture = paragraph.add_run().add_picture(BytesIO(self.pngs[id(block)]), Inches(inches))
+        picture._inline.attrib.update({"distL": "0", "distR": "0"})  # else LibreOffice adds a margin
         picture._inline.docPr.set("descr", printable_text(block.caption))
         self.caption(parent, block)
 

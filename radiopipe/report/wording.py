@@ -101,7 +101,9 @@ def class_names(study: Study) -> list[str]:
     plain = [f"class {name}" if name.lstrip("-").isdigit() else name for name in classes]
     if classes in (["0", "1"], ["-1", "1"]):
         plain = ["negative", "positive"]
-    return [shortened(given.get(name, word), 60) for name, word in zip(classes, plain, strict=True)]
+    names = [given.get(name, word) for name, word in zip(classes, plain, strict=True)]
+    short = [shortened(name, 80) for name in names]
+    return short if len(set(short)) == len(short) else classes
 
 
 def unit(study: Study) -> str:
@@ -117,7 +119,7 @@ def part_name(study: Study, part: str) -> str:
 
 
 def cutoff_text(model: Model, code: int = 1) -> str:
-    """The cutoff (past two classes, of class `code`) with enough digits to call every case as it is called."""
+    """The cutoff (past two classes, of class `code`) with enough digits to give the same calls."""
     if model.cutoff is None:
         return NONE
     cutoff = model.cutoff[code] if isinstance(model.cutoff, list) else model.cutoff
@@ -164,8 +166,8 @@ def printable_text(text: str) -> str:
 
 def outcome_text(study: Study) -> str:
     """What is predicted, in the user's words or else from the classes."""
-    names = [f"“{shortened(name, 40)}”" for name in class_names(study)]
-    classes = shortened(joined(names[::-1] if study.binary else names, "or"), 150)
+    names = [f"“{name}”" for name in class_names(study)]
+    classes = shortened(joined(names[::-1] if study.binary else names, "or"), 300)
     is_named = study.label_column.lower() != "label"
     column = f"“{shortened(study.label_column, 40)}”" if is_named else "the outcome"
     return study.report.outcome or f"whether {column} is {classes}"

@@ -12,7 +12,7 @@ _EDGE = 1e-9  # probabilities of 0 and 1 are moved this far in, to have a logit
 
 
 def calibration(sample: Sample, truth: NDArray, probabilities: NDArray) -> dict[str, Estimate]:
-    """The calibration slope (1 is ideal), the intercept with the slope held at 1 (0 is ideal), and Brier's score.
+    """The slope (1 is ideal), the intercept with the slope held at 1 (0 is ideal), and Brier's score.
 
     The slope is undefined where the probabilities are all equal or separate the classes.
     """

@@ -6,11 +6,11 @@ from math import nan
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtrit
 
 from radiopipe.stats.auc import auc, midranks, weighted_auc
-from radiopipe.stats.estimate import Estimate, Z, logit_wald, wald
-from radiopipe.stats.sample import Sample
+from radiopipe.stats.estimate import TAILS, Estimate, Z, logit_wald, wald
+from radiopipe.stats.sample import Sample, stratified_error
 
 
 @dataclass
@@ -62,13 +62,16 @@ class Difference:
 def auc_estimate(sample: Sample, area: Area, default: str = "logit") -> Estimate:
     """The AUC with the interval that the settings name, or else `default`. It never has zero width."""
     method, value = sample.settings.auc_interval or default, area.value
+    # A method that the user names is left as its textbook has it.
+    is_resampled_default = not sample.settings.auc_interval and (sample.clustered or method == "bca")
+    widen = _widening(sample, area) if is_resampled_default else 1
     if 0 < value < 1:
         if method == "percentile":
             found = sample.percentile(value, area.resampled)
         elif method == "bca":
-            found = sample.bca(value, area.resampled, area.influence())
+            found = sample.bca(value, area.resampled, area.influence(), widen)
         else:
-            found = (logit_wald if method == "logit" else wald)(value, _error(sample, area))
+            found = (logit_wald if method == "logit" else wald)(value, widen * _error(sample, area))
         if found.high - found.low > 1e-9:
             return Estimate(value, max(found.low, 0.0), min(found.high, 1.0))
     rarest = area.truth[:, area.truth.sum(axis=0).argmin()]
@@ -108,11 +111,18 @@ def _error(sample: Sample, area: Area, minus: Area | None = None) -> float:
     if sample.clustered:
         return sample.error(lambda w: area.resampled(w) - (minus.resampled(w) if minus else 0))
     pulls = area.influence() - (minus.influence() if minus else 0)
-    strata = area.truth[:, 0] if area.truth.shape[1] == 1 else sample.labels
-    groups = [pulls[strata == stratum] for stratum in np.unique(strata)]
-    if min(map(len, groups)) < 2:
-        return nan
-    return float(np.sqrt(sum(len(group) * group.var(ddof=1) for group in groups)))
+    return stratified_error(pulls, area.truth[:, 0] if area.truth.shape[1] == 1 else sample.labels)
+
+
+def _widening(sample: Sample, area: Area) -> float:
+    """Student's quantile over the normal one, for the patients on the smaller side of a single AUC.
+
+    With 11 patients of a class, resampled intervals cover only about 92% without it.
+    """
+    if area.truth.shape[1] > 1:
+        return 1
+    fewest = min(len(set(sample.patients[side])) for side in (area.truth[:, 0], ~area.truth[:, 0]))
+    return stdtrit(max(fewest - 1, 4), TAILS[1]) / Z
 
 
 def _score_interval(value: float, positives: float, negatives: float) -> Estimate:

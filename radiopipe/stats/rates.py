@@ -95,6 +95,6 @@ def _ratio(top: Share, bottom: Share, padding: float = 0.5) -> Estimate:
 
 
 def _predictive_value(right: Share, wrong: Share, prior_odds: float) -> Estimate:
-    """Mercaldo's logit interval: the likelihood ratio's, moved by the odds. Empty cells get his adjusted form."""
+    """Mercaldo's logit interval (adjusted, for an empty cell): the likelihood ratio's, moved by the odds."""
     with np.errstate(divide="ignore"):
         return Estimate(*expit(np.log(prior_odds * np.array(_ratio(right, wrong, Z**2 / 2)))).tolist())

@@ -69,13 +69,16 @@ class Sample:
         if hits is None or (share := hits[among].mean()) in (0, 1):
             return float(least)
         error = self.error(lambda weights: weights @ (hits & among) / (weights @ among))
-        return float(np.clip(share * (1 - share) / error**2, least, count) if error > 0 else least)
+        independent = stratified_error(among * (hits - share) / count, self.labels)
+        if not (error > 1e-12 and independent > 1e-12):
+            return float(least)
+        return float(np.clip(count * (independent / error) ** 2, least, count))
 
     def percentile(self, value: float, statistic: Statistic) -> Estimate:
         """The percentile bootstrap interval."""
         return _quantiles(value, self.replicates(statistic), np.array(TAILS))
 
-    def bca(self, value: float, statistic: Statistic, influence: NDArray) -> Estimate:
+    def bca(self, value: float, statistic: Statistic, influence: NDArray, widen: float = 1) -> Estimate:
         """The bias-corrected and accelerated interval. `influence` is each case's pull on the statistic."""
         values = self.replicates(statistic)
         pull = np.bincount(self.patients, influence)
@@ -85,7 +88,7 @@ class Sample:
         below = np.mean((values < value) & ~ties) + ties.mean() / 2
         bias = ndtri(np.clip(below, 0.5 / len(values), 1 - 0.5 / len(values)))
         acceleration = (pull**3).sum() / (6 * (pull**2).sum() ** 1.5)
-        shifted = bias + ndtri(TAILS)
+        shifted = bias + widen * ndtri(TAILS)
         return _quantiles(value, values, ndtr(bias + shifted / (1 - acceleration * shifted)))
 
     def _draw(self, rng: np.random.Generator, resamples: int) -> NDArray:
@@ -95,6 +98,14 @@ class Sample:
         drawn += np.arange(resamples)[:, None] * self.patient_count
         counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
         return counts[:, self.patients].astype(float)
+
+
+def stratified_error(influence: NDArray, strata: NDArray) -> float:
+    """A statistic's standard error from its independent cases' pulls on it. NaN if a stratum has one case."""
+    groups = [influence[strata == stratum] for stratum in np.unique(strata)]
+    if min(map(len, groups)) < 2:
+        return nan
+    return float(np.sqrt(sum(len(group) * group.var(ddof=1) for group in groups)))
 
 
 def _quantiles(value: float, values: NDArray, levels: NDArray) -> Estimate:

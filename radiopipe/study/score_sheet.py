@@ -36,7 +36,7 @@ class ScoreSheet:
 
 
 def read_scores(sheet: Sheet, label: str) -> ScoreSheet:
-    """Read the sheet. A predictions.csv, with a row for each case and model, becomes a column for each model."""
+    """Read the sheet. A predictions.csv, with a row for each case and model, gets a column for each."""
     numbered = list(sheet.rows())
     if not numbered:
         raise InputError(f"{sheet.path} has a header but no cases. Add a row for each case.")

@@ -63,8 +63,9 @@ def checklists_section(results: Results) -> Section:
         else:
             open_items.append([*row, "Not in this run" if fact else "Authors"])
     intro = (
-        "Item numbers of CLEAR (Kocak et al., 2023), METRICS (Kocak et al., 2024) and TRIPOD+AI (Collins et al., "
-        "2024), grouped by topic. This is an index, not a score: fill in each official form before you submit."
+        "Item numbers of CLEAR (Kocak et al., 2023), METRICS (Kocak et al., 2024) and TRIPOD+AI (Collins "
+        "et al., 2024), grouped by topic. This is an index, not a score: fill in each official form before "
+        "you submit."
     )
     header = ["Topic", "CLEAR", "METRICS", "TRIPOD+AI", "Where"]
     table = Table("Index of checklist items.", header, covered + open_items, text_columns=5)

@@ -26,7 +26,7 @@ def comparison_section(results: Results, headline: Judged) -> Section:
     """Every model on the same cases, and the tests between them."""
     study, contenders = results.study, results.contenders
     where = part_name(study, headline.part).lower()
-    intro = f"“{headline.model.name}” is the primary model because it was named first, not because of its results."
+    intro = f"“{headline.model.name}” is the primary model because it was named first, not by its results."
     blocks: list[Block] = [Paragraph(intro), _overview(results, headline)]
     if study.binary:
         blocks += [
@@ -53,9 +53,9 @@ def confounding_section(results: Results, headline: Judged) -> Section:
     """What simple variables achieve without the model."""
     study, checks = results.study, results.confounders
     intro = (
-        "A model can score well by reading something simpler than disease. Each variable below is used alone, "
-        "as if it were the model. An AUC clearly above 0.5 for pixel size, site or scanner means that the way "
-        "of scanning betrays the outcome, and the model may have learned that."
+        "A model can score well by reading something simpler than disease. Each variable below is used "
+        "alone, as if it were the model. An AUC clearly above 0.5 for pixel size, site or scanner means "
+        "that the way of scanning betrays the outcome, and the model may have learned that."
     )
     blocks: list[Block] = [Paragraph(intro)]
     rows = [
@@ -157,7 +157,7 @@ def _tests(results: Results) -> Iterator[Table]:
         caption = "Paired DeLong tests" + ("." if study.binary else " of the macro AUC.")
         yield Table(caption, header, [row(pair, pair.overall) for pair in pairs], note, 2)
     if rows := [row(pair, pair.at_cutoff) for pair in pairs if pair.at_cutoff]:
-        why = "Yes/no calls lose AUC against a graded score of equal skill, so here the score is cut to calls too."
+        why = "Calls lose AUC against a graded score of equal skill, so here the score is cut to calls too."
         yield Table("Paired DeLong tests of calls against calls.", header, rows, why, 2)
     for code, name in enumerate(class_names(study)):
         if found := [row(pair, pair.classes[code]) for pair in pairs if code in pair.classes]:

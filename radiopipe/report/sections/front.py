@@ -68,10 +68,16 @@ def _about(results: Results) -> Table:
     elif study.kind == "comparison" and building:
         source += f": {testing:,} judged, and {building:,} used only to find cutoffs"
     elif study.trained_on:
+        source += f", of whom {testing:,} are new and eligible" if building else ""
         source += f". The model was built earlier, on {counted(study.trained_on, 'patient')}"
     name = shortened(model.name, 60)
+    outcome = outcome_text(study)
+    if not study.report.outcome and class_names(study) == ["negative", "positive"] != list(
+        study.cases.classes
+    ):
+        outcome += f" ({study.cases.classes[1]} or {study.cases.classes[0]} in the sheet)"
     rows = [
-        ["Predicts", sentence(outcome_text(study))],
+        ["Predicts", sentence(outcome)],
         [
             "For whom",
             sentence(study.report.population or "patients like those studied; not described further"),
@@ -98,7 +104,7 @@ def _tested_on(headline: Judged) -> str:
 def _binary_table(headline: Judged) -> Table:
     figures, who = headline.performance, f"{unit(headline.study)}s"
     (tn, fp), (fn, tp) = figures.confusion
-    no, yes = (f"“{shortened(name, 30)}”" for name in class_names(headline.study))
+    no, yes = (f"“{name}”" for name in class_names(headline.study))
     rows = [
         ("Sensitivity", "sensitivity", percent, f"Finds {tp:,} of the {tp + fn:,} {yes} {who}"),
         ("Specificity", "specificity", percent, f"Clears {tn:,} of the {tn + fp:,} {no} {who}"),
@@ -122,7 +128,8 @@ def _binary_table(headline: Judged) -> Table:
         "",
         ["Measure", "Result (95% CI)", "In plain words"],
         [[name, with_interval(figures[key], style), words] for name, key, style, words in rows],
-        f"PPV and NPV hold where {percent(headline.labels.mean())} of {who} are {yes}, as here. CI, confidence interval.",
+        f"PPV and NPV hold where {percent(headline.labels.mean())} of {who} are {yes}, as here. CI, "
+        "confidence interval.",
         text_columns=3,
     )
 
@@ -147,13 +154,13 @@ def _class_table(headline: Judged) -> Table:
     if headline.model.cutoff is not None:
         rows.insert(0, ["Cutoff, at or above", *(cutoff_text(headline.model, code) for code, _ in shown)])
     note = (
-        f"Each class against the rest, with 95% intervals. Over all classes, the AUC is "
-        f"{with_interval(figures['auc'], fixed)} as a mean (macro) and {with_interval(figures['micro_auc'], fixed)} "
-        "pooled (micro); 0.5 is a coin toss."
+        "Each class against the rest, with 95% intervals. Over all classes, the AUC is "
+        f"{with_interval(figures['auc'], fixed)} as a mean (macro) and "
+        f"{with_interval(figures['micro_auc'], fixed)} pooled (micro); 0.5 is a coin toss."
     )
     if len(shown) < len(figures.classes):
         note += " The other classes are under Performance."
-    header = [f"{shortened(names[code], 30)} (n = {(headline.labels == code).sum():,})" for code, _ in shown]
+    header = [f"{names[code]} (n = {(headline.labels == code).sum():,})" for code, _ in shown]
     return Table("", ["Measure", *header], rows, note)
 
 
@@ -225,8 +232,7 @@ def _class_frequencies(headline: Judged, key_lines: int) -> tuple[Chart, Paragra
     right = sum(pair[0] for pair in counts)
     groups = [("called right", right, 0, True), ("called wrong", 100 - right, 1, False)]
     each = [
-        f"{hits} of the {hits + misses} “{shortened(name, 30)}”"
-        for name, (hits, misses) in zip(names, counts, strict=True)
+        f"{hits} of the {hits + misses} “{name}”" for name, (hits, misses) in zip(names, counts, strict=True)
     ]
     text = f"about {right} are given the right class" + (
         f": {joined(each)}." if len(each) <= MOST_CLASSES else "."

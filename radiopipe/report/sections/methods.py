@@ -38,32 +38,37 @@ def _intervals(study: Study) -> list[str]:
     settings, resamples = study.evaluation, f"{study.evaluation.bootstraps:,}"
     method = _AUC_INTERVALS[settings.auc_interval or ("logit" if study.binary else "bca")]
     found = [
-        f"All intervals are 95%. Those of the AUC use {method.format(resamples=resamples)}; where that has no "
-        "width, as at an AUC of 0 or 1, Newcombe’s score interval is used."
+        f"All intervals are 95%. Those of the AUC use {method.format(resamples=resamples)}; where that has "
+        "no width, as at an AUC of 0 or 1, Newcombe’s score interval is used."
     ]
+    if not settings.auc_interval and (not study.binary or unit(study) == "case"):
+        found.append("For a single class, its quantiles come from Student’s t, to allow for few patients.")
     if not study.binary:
         found.append(
-            "Each class was judged against the rest; the macro AUC is their mean, and the micro AUC pools them."
+            "Each class was judged against the rest; the macro AUC is their mean, and the micro AUC pools "
+            "them."
         )
     if settings.rate_interval == "exact":
         found.append(
-            "Sensitivity, specificity and accuracy have Clopper–Pearson intervals, from which those of F1 and "
-            "average precision are derived. PPV and NPV have Mercaldo’s logit intervals at the observed prevalence."
+            "Sensitivity, specificity and accuracy have Clopper–Pearson intervals, from which those of F1 "
+            "and average precision are derived. PPV and NPV have Mercaldo’s logit intervals at the "
+            "observed prevalence."
         )
     else:
         found.append(
-            "Sensitivity, specificity, accuracy, PPV, NPV, F1 and average precision have percentile bootstrap "
-            f"intervals ({resamples} resamples of patients), or closed-form ones at 0 and 100%."
+            "Sensitivity, specificity, accuracy, PPV, NPV, F1 and average precision have percentile "
+            f"bootstrap intervals ({resamples} resamples of patients), or closed-form ones at 0 and 100%."
         )
     found.append("Likelihood ratios have intervals on the log scale.")
     if study.models[0].output == "probability":
         found.append(
-            "Calibration was judged by logistic recalibration and the Brier score, and usefulness by net benefit."
+            "Calibration was judged by logistic recalibration and the Brier score, and usefulness by net "
+            "benefit."
         )
     if unit(study) == "case":
         found.append(
-            f"Some patients have several cases, so variances come from {resamples} resamples of whole patients, "
-            "and closed-form intervals use the effective number of cases."
+            f"Some patients have several cases, so variances come from {resamples} resamples of whole "
+            "patients, and closed-form intervals use the effective number of cases."
         )
     return found
 
@@ -73,10 +78,10 @@ def _tests(results: Results) -> list[str]:
         []
         if results.study.kind == "comparison" and not results.study.cases.meta
         else [
-            "Characteristics were compared by Student’s t test where every group passed the Shapiro–Wilk test, and "
-            "otherwise by the Mann–Whitney U test (ANOVA and Kruskal–Wallis for more groups); counts by the "
-            "chi-square test (with Yates’s correction for 2 × 2 tables), or Fisher’s exact test where an expected "
-            "count was below 5."
+            "Characteristics were compared by Student’s t test where every group passed the Shapiro–Wilk "
+            "test, and otherwise by the Mann–Whitney U test (ANOVA and Kruskal–Wallis for more groups); "
+            "counts by the chi-square test (with Yates’s correction for 2 × 2 tables), or Fisher’s exact "
+            "test where an expected count was below 5."
         ]
     )
     if results.comparisons:
@@ -89,7 +94,8 @@ def _tests(results: Results) -> list[str]:
 def _software(study: Study) -> str:
     libraries = ["numpy", "scipy"] + ([] if study.kind == "comparison" else ["scikit-learn"])
     used = ", ".join(f"{name} {version(name)}" for name in libraries)
-    text = f"radiopipe {__version__} on Python {platform.python_version()} ({used}), with random seed {study.seed}."
+    python = platform.python_version()
+    text = f"radiopipe {__version__} on Python {python} ({used}), with random seed {study.seed}."
     if extracted := study.record.get("versions"):
         text += f" Features were extracted with {', '.join(f'{name} {v}' for name, v in extracted.items())}."
     return text

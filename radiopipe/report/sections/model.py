@@ -100,8 +100,8 @@ def _coefficients(linear: Linear) -> Table:
         for term in sorted(linear.terms, key=lambda term: -abs(term.coefficient * term.sd))
     ]
     note = (
-        "Mean and SD are those of the training patients. An odds ratio above 1 speaks for the positive class. "
-        "No intervals are given, because ordinary ones are wrong after selection and shrinkage."
+        "Mean and SD are those of the training patients. An odds ratio above 1 speaks for the positive "
+        "class. No intervals are given, because ordinary ones are wrong after selection and shrinkage."
     )
     return Table("Coefficients.", ["Input", "Odds ratio per SD", "Mean", "SD", "If missing"], rows, note)
 

@@ -106,21 +106,25 @@ def _is_characteristic(study: Study, name: str) -> bool:
 
 
 def _flow(study: Study, by_split: Groups) -> Chart:
-    cases, names = study.cases, class_names(study)
+    cases, names = study.cases, [*class_names(study), "outcome unknown"]  # its code is -1
 
     def box(title: str, inside: NDArray) -> str:
         size = counted(len(set(np.asarray(cases.patients)[inside])), "patient")
         if unit(study) == "case":
             size += f", {counted(inside.sum(), 'case')}"
         counts = Counter(cases.labels[inside].tolist())
-        lines = [f"{shortened(names[code], 28)}: {counts[code]:,}" for code in sorted(counts) if code >= 0]
+        lines = [
+            f"{shortened(names[code], 30 if len(by_split) > 2 else 44)}: {counts[code]:,}"
+            for code in sorted(counts)
+        ]
         return "\n".join([f"{title}: {size}", *lines])
 
-    lost = {reason: count for reason, count in study.left_out.items() if count}
+    aside = Counter(f"scored but not judged ({split})" for split in cases.splits if split not in SPLITS)
+    lost = {reason: count for reason, count in (study.left_out | aside).items() if count}
     return flow_chart(
-        f"Received: {counted(len(cases.ids) + sum(lost.values()), 'case')}",
+        f"Received: {counted(len(cases.ids) + sum(study.left_out.values()), 'case')}",
         [f"{reason[:1].upper()}{reason[1:]}: {count:,}" for reason, count in lost.items()],
-        box("Included", np.ones(len(cases.ids), bool)),
+        box("Included", np.isin(cases.splits, list(SPLITS))),
         [box(title, inside) for title, inside in by_split.items()] if len(by_split) > 1 else [],
     )
 
@@ -148,8 +152,7 @@ def _describe(study: Study, caption: str, variables: dict[str, Sequence[Any]], g
         note += f" Lesion size is in {'mm³, or mm² for a 2D image' if in_mm else 'pixels'}."
     if not variables:
         note = "To describe the patients, list columns of the manifest under “meta” in the pipeline file."
-    header = [shortened(name, 40) for name in groups]
-    return Table(caption, ["Characteristic", *header, "p"], rows, note)
+    return Table(caption, ["Characteristic", *groups, "p"], rows, note)
 
 
 def _first_cases(study: Study, inside: NDArray) -> NDArray:

@@ -19,7 +19,6 @@ from radiopipe.report.wording import (
     fixed,
     p_value,
     part_name,
-    shortened,
     significant,
     three,
     unit,
@@ -96,7 +95,7 @@ def _rows(columns: list[Performance | None]) -> list[list[str]]:
 
 
 def _confusion(judged: Judged) -> Table:
-    names = [shortened(name, 40) for name in class_names(judged.study)]
+    names = class_names(judged.study)
     order = [1, 0] if judged.study.binary else list(range(len(names)))
     counts = judged.performance.confusion[np.ix_(order, order)]
     titles = [*(f"Truly {names[code]}" for code in order), "Total"]
@@ -160,6 +159,7 @@ def _explorer(judged: Judged) -> dict[str, Any]:
     return {
         "cases": counted(len(judged.rows), unit(judged.study)),
         "output": judged.model.output,
+        "frozen": judged.model.predictions[judged.part].cutoffs is None,
         "classes": [
             {
                 "name": names[code],

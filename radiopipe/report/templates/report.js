@@ -24,7 +24,7 @@ function startExplorer(widget) {
     for (const [name, share] of Object.entries({ sensitivity, specificity, ppv, npv })) {
       show("explorer-" + name, percent(share));
     }
-    show("cutoff-value", brief(cutoff) + (cutoff === chosen.cutoff ? " (frozen)" : ""));
+    show("cutoff-value", brief(cutoff) + (data.frozen && cutoff === chosen.cutoff ? " (frozen)" : ""));
   }
 
   function reset() {

@@ -4,8 +4,10 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
+from radiopipe.cohort.cells import is_missing
 from radiopipe.cohort.sheets import write_sheet
 from radiopipe.errors import InputError
 from radiopipe.files import atomic_path
@@ -92,14 +94,16 @@ def _rows(pairs: Sequence[Pair], root: Path, beside: Path) -> list[dict[str, str
 def _patient_ids(images: Sequence[FoundImage], root: Path) -> dict[FoundImage, str]:
     """DICOM's PatientID, or else what tells the image's path from the others'."""
     names = {image: name_parts(image.paths[0].relative_to(root)) for image in images if not image.patient_id}
-    shared = len(os.path.commonprefix([parts[:-1] for parts in names.values()]))
+    levels = zip(*(parts[:-1] for parts in names.values()), strict=False)
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
     ids = {image: "_".join(parts[shared:]) or root.name for image, parts in names.items()}
     return {image: image.patient_id or ids[image] for image in images}
 
 
 def _relative(path: Path, folder: Path) -> str:
     is_on_drive = path.drive == folder.drive
-    return Path(os.path.relpath(path, folder) if is_on_drive else path).as_posix()
+    text = Path(os.path.relpath(path, folder) if is_on_drive else path).as_posix()
+    return f"./{text}" if is_missing(text) else text
 
 
 def _write(output: Path, rows: Sequence[dict[str, str]], blank: list[str]) -> None:

@@ -23,7 +23,7 @@ class Role(Enum):
 
 
 def role_of(relative: Path) -> Role:
-    """The role that a file's name gives it. Where only a folder's name hints at a mask, its content decides."""
+    """The role that a file's name gives it. Where only its folder hints at a mask, its content decides."""
     *folders, stem = _parts(relative)
     if relative.name.lower().endswith(Format.VIDEO.value):
         return Role.IMAGE

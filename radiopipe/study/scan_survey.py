@@ -22,7 +22,7 @@ from radiopipe.study.scan_names import Role, role_of
 
 @dataclass(eq=False)
 class FoundImage:
-    """An image that opens. `series` is the manifest cell that picks it out of its folders, if it needs one."""
+    """An image that opens. `series` is the cell that picks it out of its folders, if it needs one."""
 
     paths: list[Path]
     grid: Grid

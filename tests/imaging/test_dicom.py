@@ -150,6 +150,36 @@ def test_enhanced_multiframe_in_any_frame_order(tmp_path, grid, voxels):
     assert (image.acquisition.repetition_time_ms, image.acquisition.flip_angle_deg) == (4.5, 12)
 
 
+@pytest.mark.parametrize(
+    "syntax", [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian]
+)
+@given(st.lists(st.booleans(), min_size=6, max_size=6))
+@settings(max_examples=12)
+def test_nested_sequences_of_any_length_encoding(grid, voxels, syntax, undefined):
+    inner = item(
+        PixelSpacingCalibrationDescription="x" * 3, PixelMeasuresSequence=[item(PixelSpacing=[3, 4])]
+    )
+    icon = item(ReferencedImageSequence=[item(Rows=1)])
+    grid = replace(grid, shape=(1, 9, 11))
+    values = voxels[:1].astype(np.dtype("i2").newbyteorder("><"[syntax.is_little_endian]))
+    (dataset,) = series_datasets(
+        values, grid, SharedFunctionalGroupsSequence=[inner], IconImageSequence=[icon]
+    )
+    parts = [
+        dataset["SharedFunctionalGroupsSequence"],
+        inner["PixelMeasuresSequence"],
+        dataset["IconImageSequence"],
+    ]
+    for element, flag in zip(parts, undefined[:3], strict=True):
+        element.is_undefined_length = flag
+    for element, flag in zip(parts, undefined[3:], strict=True):
+        element.value[0].is_undefined_length_sequence_item = flag
+    dataset.file_meta.TransferSyntaxUID = syntax
+    with tempfile.TemporaryDirectory() as folder:
+        image = read_image(store(folder, [dataset]))
+        assert image.grid.spacing[1:] == (3, 4) and np.array_equal(image.frame(), voxels[:1])
+
+
 def test_injection_time_and_times_that_do_not_increase(tmp_path, grid, voxels):
     series = np.stack([voxels] * 3)
     for stated, expected in [("100025", 25), ("000000", None)]:

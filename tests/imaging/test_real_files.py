@@ -7,7 +7,7 @@ import pytest
 import SimpleITK as sitk
 from PIL import Image as Picture
 from pydicom import dcmread
-from pydicom.pixels import apply_color_lut
+from pydicom.pixels import apply_color_lut, pixel_array
 
 from radiopipe.errors import InputError
 from radiopipe.imaging.frames import choose_frame
@@ -131,7 +131,10 @@ def test_dicom_variants(data, name, shape, mean, spacing):
 def test_ybr_cine_with_a_stale_region(data, folder):
     path = data / "formats" / folder / "examples_ybr_color.dcm"
     image = read_image(path)
-    assert np.abs(image.stack()[:, 0] - dcmread(path).pixel_array @ [0.299, 0.587, 0.114]).max() < 0.51
+    assert np.array_equal(
+        image.stack()[:, 0], pixel_array(path, as_rgb=False, decoding_plugin="pillow")[..., 0]
+    )
+    assert image.stack().mean() == pytest.approx((pixel_array(path) @ [0.299, 0.587, 0.114]).mean(), rel=0.01)
     assert image.times_s == pytest.approx(np.arange(30) * 0.033333)
     assert not image.grid.spacing_known and "do not fit" in image.notes[0]
 

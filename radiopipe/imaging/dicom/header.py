@@ -1,27 +1,22 @@
-"""The few elements of a DICOM file that radiopipe uses. Names and birth dates are never among them.
-
-pydicom splits the file into elements. Values stay bytes until they are asked for, which on a series of
-hundreds of files is several times faster than building a dataset for each.
-"""
+"""The few elements of a DICOM file that radiopipe uses. Names and birth dates are never among them."""
 
 import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 from pydicom import uid
-from pydicom.charset import convert_encodings, decode_bytes
-from pydicom.datadict import dictionary_VR, keyword_dict, keyword_for_tag
+from pydicom.datadict import keyword_dict, keyword_for_tag
 from pydicom.filereader import data_element_generator
-from pydicom.values import convert_SQ
 
 from radiopipe import limits
+from radiopipe.imaging.dicom.elements import UNDEFINED_LENGTH, Elements, measure
 from radiopipe.imaging.formats import Format, files_under, sniff
 from radiopipe.imaging.lazy import naming
 
@@ -40,79 +35,8 @@ _KEYWORDS = """
     DoseGridScaling GridFrameOffsetVector ReferencedFrameOfReferenceSequence StructureSetROISequence
     ROIContourSequence SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """.split()  # noqa: SIM905
-_WANTED = {keyword_dict[keyword]: keyword for keyword in _KEYWORDS}
-_TAGS: list[Any] = list(_WANTED)
-_PIXEL_TAGS = {0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData", 0x7FE00010: "PixelData"}
-_BINARY = {"US": "u2", "SS": "i2", "UL": "u4", "SL": "i4", "FL": "f4", "FD": "f8"}
-_UNDEFINED_LENGTH = 0xFFFFFFFF
+_TAGS = frozenset(keyword_dict[keyword] for keyword in _KEYWORDS)
 _USUAL_HEADER_BYTES = 2**15
-_keyword = cache(keyword_for_tag)
-
-
-class Elements:
-    """DICOM elements by keyword. An absent or empty one reads as empty."""
-
-    def __init__(self, raw: dict[str, Any], charset: str = "") -> None:
-        self.raw, self.charset = raw, charset
-
-    def value(self, keyword: str) -> Any:
-        """The stored bytes, or None."""
-        return element.value if (element := self.raw.get(keyword)) is not None else None
-
-    def text(self, keyword: str) -> str:
-        """The text, with a backslash between several values."""
-        value = self.value(keyword) or b""
-        if value.isascii() and b"\x1b" not in value:
-            return value.decode().strip(" \0")
-        if not self.charset:
-            return value.decode(errors="replace").strip(" \0")
-        return decode_bytes(value, convert_encodings(self.charset.split("\\")), {0x5C}).strip(" \0")
-
-    def numbers(self, keyword: str) -> tuple[float, ...]:
-        """The numbers, or none if any is unreadable."""
-        element = self.raw.get(keyword)
-        if element is None or not element.value:
-            return ()
-        parse = _short_numbers if len(element.value) < 200 else _numbers
-        return parse(keyword, element.VR, element.value, element.is_little_endian)
-
-    def number(self, keyword: str) -> float | None:
-        """The first number."""
-        return numbers[0] if (numbers := self.numbers(keyword)) else None
-
-    def count(self, keyword: str, default: int = 0) -> int:
-        """The first number, as an integer."""
-        return int(numbers[0]) if (numbers := self.numbers(keyword)) else default
-
-    def items(self, keyword: str) -> list["Elements"]:
-        """The items of a sequence."""
-        element = self.raw.get(keyword)
-        if element is None or not element.value:
-            return []
-        datasets = element.value
-        if isinstance(datasets, bytes):
-            datasets = convert_SQ(
-                datasets, element.is_implicit_VR or element.VR == "UN", element.is_little_endian
-            )
-        return [
-            Elements({_keyword(int(tag)): inner for tag, inner in dataset.items()}, self.charset)
-            for dataset in datasets
-        ]
-
-
-def _numbers(keyword: str, vr: str | None, value: bytes, little_endian: bool) -> tuple[float, ...]:
-    kind = _BINARY.get(dictionary_VR(keyword) if vr in (None, "UN") else str(vr))
-    try:
-        if kind:
-            numbers = np.frombuffer(value, "><"[little_endian] + kind).astype(float).tolist()
-        else:
-            numbers = list(map(float, value.rstrip(b"\0 ").replace(b",", b".").split(b"\\")))
-    except ValueError:
-        return ()
-    return tuple(numbers) if abs(sum(numbers)) < np.inf else ()
-
-
-_short_numbers = lru_cache(4096)(_numbers)  # most values repeat in every file of a series
 
 
 @dataclass(eq=False)
@@ -123,6 +47,7 @@ class Header:
     elements: Elements
     syntax: str = ""
     pixel_keyword: str = ""
+    pixel_vr: str = "OW"
     pixel_start: int = 0
     pixel_length: int = 0
     damage: str = ""
@@ -167,22 +92,16 @@ def _read_file(header: Header, start: bytes, size: int) -> None:
     header.syntax = _read_syntax(source)
     body = source.tell()
     is_deflated = header.syntax == uid.DeflatedExplicitVRLittleEndian
-    # Parsing in memory is faster, so try that where the pixels' tag is in sight.
-    if not is_deflated and (len(start) == size or b"\xe0\x7f\x10\x00" in start):
-        try:
+    if header.syntax in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian):
+        with suppress(EOFError, struct.error):  # parsing in memory is faster, and usually reaches the pixels
             _read_body(header, source)
-        except (EOFError, OSError, struct.error):
-            header.pixel_keyword = ""
-    if not header.pixel_keyword or header.pixel_length == _UNDEFINED_LENGTH:
+    if not header.pixel_length:
         with header.open() as file:
             size = file.seek(0, os.SEEK_END)
-            if not header.pixel_keyword:
-                file.seek(0 if is_deflated else body)
-                _read_body(header, file)
+            file.seek(0 if is_deflated else body)
+            _read_body(header, file)
             if file.tell() > size or any(_is_cut(each) for each in header.elements.raw.values()):
                 raise EOFError("it ends inside its header")
-            if header.pixel_length == _UNDEFINED_LENGTH:
-                header.pixel_length = _fragments_length(file, header.pixel_start)
     if header.pixel_start + header.pixel_length > size:
         raise EOFError("it ends inside its pixels")
     if not header.pixel_keyword and (header.kind in ("image", "SEG") or not header.syntax):
@@ -190,7 +109,7 @@ def _read_file(header: Header, start: bytes, size: int) -> None:
 
 
 def _is_cut(element: Any) -> bool:
-    return isinstance(element.value, bytes) and len(element.value) < element.length < _UNDEFINED_LENGTH
+    return len(element.value or b"") < element.length < UNDEFINED_LENGTH
 
 
 def _read_syntax(file: BinaryIO) -> str:
@@ -216,26 +135,10 @@ def _read_body(header: Header, file: BinaryIO) -> None:
     if len(first) == 6 and not header.syntax:
         header.syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
 
-    def is_pixels(tag: int, _: object, length: int) -> bool:
-        if tag >> 16 != 0x7FE0 or int(tag) not in _PIXEL_TAGS:
-            return False
-        header.pixel_keyword, header.pixel_length = _PIXEL_TAGS[int(tag)], length
-        header.pixel_start = file.tell()
-        return True
-
-    little_endian = header.syntax != uid.ExplicitVRBigEndian
-    for element in data_element_generator(file, implicit, little_endian, is_pixels, specific_tags=_TAGS):
-        header.elements.raw[_WANTED[int(element.tag)]] = element
-
-
-def _fragments_length(file: BinaryIO, start: int) -> int:
-    """The length of compressed pixels, by stepping from fragment to fragment until their delimiter."""
-    file.seek(start)
-    while len(item := file.read(8)) == 8:
-        if item[:4] != b"\xfe\xff\x00\xe0":
-            return file.tell() - start
-        file.seek(int.from_bytes(item[4:], "little"), os.SEEK_CUR)
-    raise EOFError("it ends inside its pixels")
+    if pixels := header.elements.read(file, implicit, header.syntax != uid.ExplicitVRBigEndian, _TAGS):
+        header.pixel_keyword, header.pixel_start = keyword_for_tag(pixels.tag), pixels.value_tell
+        header.pixel_vr = pixels.VR or "OW"
+        header.pixel_length = measure(file, pixels) if pixels.length == UNDEFINED_LENGTH else pixels.length
 
 
 def require_whole(headers: Iterable[Header]) -> None:

@@ -33,7 +33,10 @@ def read_slices(planes: Sequence[Plane], rows: slice, columns: slice) -> np.ndar
 
 
 def stored_values(planes: Sequence[Plane]) -> Iterator[np.ndarray]:
-    """Each plane as it is stored, (y, x) or (y, x, RGB). A file is opened once for a run of its planes."""
+    """Each plane as it is stored, (y, x) or (y, x, RGB); of YBR, its luma.
+
+    A file is opened once for a run of its planes.
+    """
     for header, run in groupby(planes, lambda plane: plane.header):
         tags = header.elements
         is_plain = header.syntax in _PLAIN and header.pixel_keyword == "PixelData"
@@ -74,6 +77,8 @@ def _decode(file: BinaryIO, header: Header, indices: list[int]) -> Iterator[np.n
     frames = decoder.iter_array(
         file,
         indices=indices,
+        as_rgb=False,
+        decoding_plugin=_fastest_decoder(header),
         rows=tags.count("Rows"),
         columns=tags.count("Columns"),
         number_of_frames=max(tags.count("NumberOfFrames"), 1),
@@ -84,10 +89,21 @@ def _decode(file: BinaryIO, header: Header, indices: list[int]) -> Iterator[np.n
         bits_stored=tags.count("BitsStored", tags.count("BitsAllocated")),
         pixel_representation=tags.count("PixelRepresentation"),
         pixel_keyword=header.pixel_keyword,
-        pixel_vr="OB" if tags.count("BitsAllocated") <= 8 else "OW",
+        pixel_vr=header.pixel_vr,
     )
-    for array, _ in frames:
-        yield array.astype(array.dtype.newbyteorder("="), copy=False)
+    for array, decoded in frames:
+        is_luma_first = str(decoded["photometric_interpretation"]).startswith("YBR_FULL")
+        yield (array[..., 0] if is_luma_first else array).astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _fastest_decoder(header: Header) -> str:
+    """A decoder that is up to twice as fast as pydicom's first choice, GDCM, and handles this kind of file."""
+    tags = header.elements
+    if header.syntax in uid.JPEG2000TransferSyntaxes:
+        return "pillow" if tags.count("SamplesPerPixel", 1) == 1 and tags.count("BitsAllocated") <= 16 else ""
+    if header.syntax in uid.JPEGLSTransferSyntaxes:
+        return "pyjpegls"
+    return "pillow" if header.syntax == uid.JPEGBaseline8Bit else ""
 
 
 def _grey(plane: Plane, stored: np.ndarray) -> np.ndarray:

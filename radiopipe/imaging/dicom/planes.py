@@ -6,7 +6,8 @@ import numpy as np
 from pydicom.uid import UncompressedTransferSyntaxes
 
 from radiopipe.errors import InputError
-from radiopipe.imaging.dicom.header import Elements, Header
+from radiopipe.imaging.dicom.elements import Elements
+from radiopipe.imaging.dicom.header import Header
 from radiopipe.imaging.geometry import check_size
 
 MAX_PLANES = 500_000  # in one file

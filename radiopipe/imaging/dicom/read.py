@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from radiopipe.errors import InputError, listing
-from radiopipe.imaging.dicom.header import Elements, headers_under
+from radiopipe.imaging.dicom.elements import Elements
+from radiopipe.imaging.dicom.header import headers_under
 from radiopipe.imaging.dicom.pixels import read_slices
 from radiopipe.imaging.dicom.planes import Plane
 from radiopipe.imaging.dicom.series import Series, choose_series

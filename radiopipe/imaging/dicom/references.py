@@ -1,7 +1,7 @@
 """What a SEG or RTSTRUCT says it was drawn on."""
 
 from radiopipe.errors import InputError
-from radiopipe.imaging.dicom.header import Elements
+from radiopipe.imaging.dicom.elements import Elements
 from radiopipe.imaging.image import Grid
 
 

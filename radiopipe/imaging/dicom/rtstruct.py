@@ -6,7 +6,8 @@ import numpy as np
 
 from radiopipe.errors import InputError
 from radiopipe.imaging.contours import fill
-from radiopipe.imaging.dicom.header import Elements, Header
+from radiopipe.imaging.dicom.elements import Elements
+from radiopipe.imaging.dicom.header import Header
 from radiopipe.imaging.dicom.references import referenced_series, require_same_space
 from radiopipe.imaging.geometry import check_size, grid_from_axes
 from radiopipe.imaging.image import Grid, Mask

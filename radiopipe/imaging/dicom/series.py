@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from radiopipe.errors import InputError, listing
-from radiopipe.imaging.dicom.header import Elements, Header, require_whole
+from radiopipe.imaging.dicom.elements import Elements
+from radiopipe.imaging.dicom.header import Header, require_whole
 from radiopipe.imaging.dicom.planes import Plane, planes_of
 from radiopipe.imaging.dicom.stack import Stack, arrange
 from radiopipe.imaging.dicom.timing import DAY_S, energy_kev, start_time

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from radiopipe.errors import InputError
-from radiopipe.imaging.dicom.header import Elements
+from radiopipe.imaging.dicom.elements import Elements
 from radiopipe.imaging.dicom.planes import Plane
 from radiopipe.imaging.dicom.timing import ORDER_KEYS
 from radiopipe.imaging.geometry import grid_from_axes, unplaced_grid

@@ -71,9 +71,13 @@ def open_file(path: Path) -> Image:
     return OPENERS[format_of(path)](path)
 
 
-def files_under(folder: Path) -> Iterator[Path]:
+def files_under(folder: Path, *, follow_links: bool = False) -> Iterator[Path]:
     """The files in a folder and below it, without hidden ones, with numbers in names in their order."""
-    for parent, folders, names in os.walk(folder):
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=follow_links):
+        if follow_links:
+            seen.add(Path(parent).resolve())
+            folders[:] = [name for name in folders if Path(parent, name).resolve() not in seen]
         folders[:] = sorted((name for name in folders if not name.startswith(".")), key=natural_order)
         base = Path(parent)
         yield from (base / name for name in sorted(names, key=natural_order) if not name.startswith("."))

@@ -24,14 +24,17 @@ def to_itk(array: np.ndarray, grid: Grid) -> sitk.Image:
 def grid_of(image: sitk.Image) -> Grid:
     """The grid of a 2D, 3D or 4D image."""
     held = image.GetDimension()
-    used = min(held, 3)
-    direction = np.eye(3)
-    direction[:used, :used] = np.reshape(image.GetDirection(), (held, held))[:used, :used]
+    cosines = image.GetDirection()
+    if held != 3:
+        used, direction = min(held, 3), np.eye(3)
+        direction[:used, :used] = np.reshape(cosines, (held, held))[:used, :used]
+        cosines = tuple(direction.ravel().tolist())
+    size, step, origin = (*image.GetSize(), 1), (*image.GetSpacing(), 1.0), (*image.GetOrigin(), 0.0)
     return Grid(
-        (*image.GetSize(), 1)[2::-1],
-        (*image.GetSpacing(), 1.0)[2::-1],
-        (*image.GetOrigin(), 0.0)[:3],
-        tuple(direction.ravel().tolist()),
+        (size[2], size[1], size[0]),
+        (step[2], step[1], step[0]),
+        (origin[0], origin[1], origin[2]),
+        cosines,
     )
 
 

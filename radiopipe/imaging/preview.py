@@ -9,6 +9,7 @@ from radiopipe.imaging.frames import FrameChoice, choose_frame
 from radiopipe.imaging.image import WHOLE, Box, Image, Mask
 
 OUTLINE_COLOUR = (255, 196, 0)
+BANNER_SHARE = 0.1  # the top of an ultrasound screen, where scanners print the patient's name
 
 
 def outline(
@@ -24,7 +25,11 @@ def outline(
     inside = np.zeros(values.shape, bool) if mask is None else mask.array[box].squeeze(axis)
     extent = np.delete(image.grid.spacing, axis) * values.shape
     height, width = np.maximum(np.rint(extent / extent.max() * size), 1).astype(int).tolist()
-    grey = Picture.fromarray(window(values, inside, image.acquisition.modality))
+    shades = window(values, inside, image.acquisition.modality)
+    if image.acquisition.modality == "US":
+        banner = max(int(BANNER_SHARE * image.grid.shape[1]) - (box[1].start or 0), 0)
+        shades[:banner] *= inside[:banner]
+    grey = Picture.fromarray(shades)
     picture = np.array(grey.resize((width, height), Picture.Resampling.BILINEAR).convert("RGB"))
     picture[_rim(inside, height, width)] = OUTLINE_COLOUR
     return upright(picture, image, axis)

@@ -51,6 +51,9 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
         lesion = self._lesion(case)
         return self._measure_region(case, lesion, self._frame(case, lesion))
 
+    def check(self, case: Case) -> None:
+        choose_frame(case.image(self.settings.image), self.settings.frame, self._lesion(case))
+
     def repeats(self, case: Case) -> dict[str, Features]:
         if not self.settings.perturbations:
             return {}

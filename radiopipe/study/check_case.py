@@ -9,6 +9,7 @@ import numpy as np
 
 from radiopipe.cohort.manifest import REPEAT_MASKS, Row
 from radiopipe.errors import InputError
+from radiopipe.imaging.align import align
 from radiopipe.imaging.frames import choose_frame
 from radiopipe.imaging.image import Image, Mask, require_finite
 from radiopipe.imaging.preview import outline, thumbnail_png
@@ -20,6 +21,7 @@ from radiopipe.study.plan import Step
 from radiopipe.study.runner import Outcome
 
 PICTURE_SIZE = 200
+REFERENCE = "reference_mask"
 Columns = tuple[list[str], list[str]]  # of images and of masks
 
 
@@ -57,46 +59,63 @@ class Inspector:
 
     def _inspect(self, case: Case) -> Inspection:
         found = Inspection(case.id)
-        for step in self.steps:
-            if not step.upstream:  # published images do not exist until their provider has run
-                provider = step.provider
-                _inspect_inputs(
-                    (provider.images(), provider.masks()), replace(case, used={}), found, provider
-                )
-        for columns in self.others:
-            _inspect_inputs(columns, replace(case, used={}), found)
+        # Published images do not exist until their provider has run.
+        providers = [step.provider for step in self.steps if not step.upstream]
+        readers: list[tuple[Columns, Provider[Any] | None]] = [
+            ((p.images(), p.masks()), p) for p in providers
+        ]
+        readers += [(columns, None) for columns in self.others]
+        for (images, masks), provider in readers:
+            _inspect_inputs(case, images, masks, provider, found)
+            for repeat in filter(case.cell, REPEAT_MASKS if masks else ()):
+                cells = {masks[0]: case.cell(repeat), f"{masks[0]}_segment": case.row.segment(repeat) or ""}
+                again = replace(case, row=case.row.with_cells(cells))
+                _inspect_inputs(again, images, masks[:1], provider, found, title=repeat)
+        if case.cell(REFERENCE) and not any(title.startswith(REFERENCE) for title in found.views):
+            _inspect_inputs(
+                case, [name for (images, _), _ in readers for name in images][:1], [REFERENCE], None, found
+            )
         found.notes = case.notes
         return found
 
 
 def _inspect_inputs(
-    inputs: Columns, case: Case, found: Inspection, provider: Provider[Any] | None = None
+    case: Case,
+    images: list[str],
+    masks: list[str],
+    provider: Provider[Any] | None,
+    found: Inspection,
+    title: str = "",
 ) -> None:
-    image_columns, mask_columns = inputs
-    images = {}
-    for column in image_columns:
+    """Open these columns, each whether or not another fails. `title` replaces the first mask's name."""
+    case = replace(case, used={})
+    for column in images:
         with found.recording():
-            images[column] = case.image(column)
-            found.scans[column], found.hashes[column] = Scan.of(images[column]), case.image_hash(column)
-    extras = [name for name in ("reference_mask", *REPEAT_MASKS) if case.cell(name) and mask_columns]
-    columns = list(dict.fromkeys([*mask_columns, *extras]))
-    if len(images) < len(set(image_columns)):
-        for column in columns:
+            found.scans[column], found.hashes[column] = Scan.of(case.image(column)), case.image_hash(column)
+    if not case.used.keys() >= set(images):
+        for column in masks:
             with found.recording():
                 open_mask(case.row.paths(column)[0])
         return
     if provider:
         with found.recording():
             provider.check(case)
-    for on, image in list(images.items())[:1]:
-        masks = {}
-        for column in columns:
+    opened = {column: each for column, each in case.used.items() if isinstance(each, Mask)}
+    for on in images[:1]:
+        image = case.image(on)
+        if not masks:
             with found.recording():
-                used = case.used.get(column)
-                masks[column] = used if isinstance(used, Mask) else case.mask(column, on)
-        for column, mask in masks.items() or [("", None)]:
+                _look(image, None, on, found)
+        for column in dict.fromkeys([*masks, *opened]):
             with found.recording():
-                _look(image, mask, " on ".join(filter(None, [column, on])), found)
+                mask = opened.get(column) or case.mask(column, on)
+                name = title if title and column == masks[0] else column
+                _look(
+                    image,
+                    mask if mask.grid == image.grid else align(mask, image.grid),
+                    f"{name} on {on}",
+                    found,
+                )
 
 
 def _look(image: Image, mask: Mask | None, title: str, found: Inspection) -> None:

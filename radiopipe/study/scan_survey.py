@@ -58,7 +58,7 @@ def survey(folder: Path) -> Survey:
     found = Survey()
     studies: dict[str, list[Path]] = defaultdict(list)
     series_under: dict[Path, set[str]] = defaultdict(set)
-    for path in track(list(files_under(folder)), "Reading headers"):
+    for path in track(list(files_under(folder, follow_links=True)), "Reading headers"):
         try:
             with naming(path):
                 kind = sniff(path)
@@ -83,6 +83,8 @@ def survey(folder: Path) -> Survey:
 
 
 def _add_file(found: Survey, path: Path, root: Path, kind: Format | None) -> None:
+    if path.name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")):
+        raise InputError("this is an archive. Unpack it, if it holds images.")
     if kind is None:
         return
     role = role_of(path.relative_to(root))
@@ -114,7 +116,9 @@ def _study_images(headers: Sequence[Header], skipped: list[str]) -> Iterator[lis
         are_stills = not is_placed and not group[0].elements.value("PerFrameFunctionalGroupsSequence")
         for files in [[header] for header in group] if are_stills else [group]:
             try:
-                for series in series_of(files):
+                with naming(files[0].path):
+                    parts = series_of(files)
+                for series in parts:
                     by_energy = energy_kev(series.planes[0]) is not None
                     scan = start_time(series.planes) if by_energy else series.description
                     alike[files[0] if are_stills else (by_energy, scan, series.part)].append(series)
@@ -122,7 +126,8 @@ def _study_images(headers: Sequence[Header], skipped: list[str]) -> Iterator[lis
                 skipped.append(str(error))
     for found in alike.values():
         try:
-            frames = as_frames(found) if len(found) > 1 else None
+            with naming(found[0].planes[0].header.path):
+                frames = as_frames(found) if len(found) > 1 else None
         except InputError:
             frames = None  # each is tried alone, and the faulty one is reported
         yield from [frames] if frames else ([series] for series in found)

@@ -15,12 +15,12 @@ from radiopipe.imaging.image import Grid
 _SHARED = ("PatientName", "PatientID", "PatientBirthDate", "StudyInstanceUID", "FrameOfReferenceUID")
 
 
-def write_dicom_export(folder: Path, patients: int = 60, seed: int = 0) -> Path:
+def write_dicom_export(folder: str | Path, patients: int = 60, seed: int = 0) -> Path:
     """Write synthetic MR series with a SEG each under `folder/export`; return the path of their outcomes.
 
     Lesions with the outcome tend to be larger and coarser. The files are named as a PACS names them.
     """
-    random = np.random.default_rng(seed)
+    folder, random = Path(folder), np.random.default_rng(seed)
     grid = Grid((16, 56, 64), (2.5, 1.0, 0.9), (-30.0, -25.0, -20.0))
     places = np.moveaxis(np.indices(grid.shape), 0, -1) * grid.spacing
     outcomes = []
@@ -96,7 +96,7 @@ def write_seg(path: Path, segments: Mapping[str, np.ndarray], grid: Grid, source
     planes = [
         (number, z, array[z])
         for number, array in enumerate(segments.values(), 1)
-        for z in np.flatnonzero(array.any(axis=(1, 2)))
+        for z in np.flatnonzero(array.any(axis=(1, 2))).tolist()
     ]
     tags = {
         "SegmentationType": "BINARY",
@@ -147,7 +147,9 @@ def write_rtstruct(path: Path, structures: Mapping[str, Sequence[np.ndarray]], s
 def item(**tags: Any) -> Dataset:
     """A dataset of these elements, but for those that are None."""
     dataset = Dataset()
-    dataset.update({keyword: value for keyword, value in tags.items() if value is not None})
+    for keyword, value in tags.items():
+        if value is not None:
+            setattr(dataset, keyword, value)
     return dataset
 
 

@@ -13,7 +13,7 @@ from pydicom.sr.codedict import codes
 from radiopipe.errors import InputError
 from radiopipe.imaging.contours import fill
 from radiopipe.imaging.read import read_image, read_mask
-from radiopipe.synthetic.dicom import write_rtstruct, write_seg, write_series
+from radiopipe.synthetic.dicom import save, write_rtstruct, write_seg, write_series
 
 STUDY = dict.fromkeys(["PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"], "")
 
@@ -22,6 +22,16 @@ STUDY = dict.fromkeys(["PatientSex", "AccessionNumber", "StudyID", "StudyDate", 
 def scan(tmp_path_factory, grid, voxels):
     folder = tmp_path_factory.mktemp("scan")
     return write_series(folder, voxels, grid, **STUDY), read_image(folder).grid
+
+
+@pytest.fixture(scope="module")
+def small_export(tmp_path_factory, scan, grid, lesion):
+    folder = tmp_path_factory.mktemp("export")
+    for number, dataset in enumerate(scan[0]):
+        save(folder / "series" / str(number), dataset)
+    write_seg(folder / "seg", {"a": lesion}, grid, dataset)
+    write_rtstruct(folder / "rs", {"a": [square(grid, z, (1, 1), (5, 5)) for z in (1, 2)]}, dataset)
+    return folder
 
 
 def square(grid, z, low, high):
@@ -102,6 +112,24 @@ def test_seg_as_highdicom_writes_it(tmp_path, scan, lesion, kind):
         scan[0], pixels, kind, [description], highdicom.UID(), 2, highdicom.UID(), 1, "a", "b", "c", "d"
     ).save_as(tmp_path / "seg.dcm")
     np.testing.assert_array_equal(read_mask(tmp_path / "seg.dcm", scan[1]).array, lesion)
+
+
+@given(st.sampled_from(["series/1", "seg", "rs"]), st.randoms(use_true_random=False))
+@pytest.mark.filterwarnings("ignore")
+def test_damaged_bytes_give_a_mask_or_an_input_error(small_export, grid, name, random):
+    whole = (small_export / name).read_bytes()
+    damaged = bytearray(whole)
+    for _ in range(3):
+        damaged[random.randrange(132, len(whole))] = random.choice(b"\0\1\xff19\\")
+    (small_export / name).write_bytes(damaged)
+    try:
+        image = read_image(small_export / "series")
+        mask = read_mask(small_export / ("rs" if name == "rs" else "seg"), image.grid)
+        assert mask.array.any() and mask.array.shape == image.frame().shape
+    except InputError as error:
+        assert str(small_export) in str(error)
+    finally:
+        (small_export / name).write_bytes(whole)
 
 
 def test_masks_of_another_scan_and_cut_files_fail(tmp_path, scan, grid, voxels, lesion):

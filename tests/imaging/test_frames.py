@@ -65,6 +65,12 @@ def test_nan_inside_the_mask_fails():
         choose_frame(series([1, np.nan, 3]), "early", Mask(np.ones((1, 1, 1), bool), Grid((1, 1, 1))))
 
 
+def test_an_ultrasound_banner_is_blanked():
+    image = replace(Image.from_array(np.arange(2500.0).reshape(50, 50)[::-1]), acquisition=Acquisition("US"))
+    picture = outline(image, None, size=50)
+    assert not picture[:5].any() and picture[5].all()
+
+
 def test_outline_has_square_pixels_and_the_head_up():
     grid = Grid((20, 1, 10), (1, 1, 4))  # coronal, stored from the feet up
     inside = np.zeros(grid.shape, bool)

@@ -102,3 +102,12 @@ def test_the_command_prints_every_problem_and_exits_with_one(tmp_path, sheet, mo
         f"gone{number}.nii: No such" in result.output for number in range(30)
     )
     assert (tmp_path / "manifest-check/contact_sheet.html").exists()
+
+
+def test_every_mask_is_drawn_with_the_segment_that_the_provider_uses(tmp_path, sheet):
+    write_image(tmp_path / "two.nii", LESION.astype(np.uint8) + 1, GRID)
+    manifest = sheet("id,image,mask,mask_reader2,reference_mask", "a,0.nii,two.nii,two.nii,mask.nii")
+    findings = radiopipe.check(manifest, {"setting": {"label": 2}}, output=tmp_path / "out")
+    page = findings.contact_sheet.read_text(encoding="utf-8")
+    assert not findings.failed
+    assert all(f">{name} on image, 40 voxels" in page for name in ("mask", "mask_reader2", "reference_mask"))

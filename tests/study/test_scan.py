@@ -102,6 +102,17 @@ def test_geometry_settles_a_choice_or_it_is_left_to_the_user(tmp_path):
     assert row["image"] == "A/t1.nii" and "could belong to B/t1.nii, B/t2.nii" in draft.summary()
 
 
+def test_linked_folders_are_followed_once_and_archives_are_listed(tmp_path):
+    write_image(tmp_path / "store/image.nii", VOXELS, GRID)
+    write_image(tmp_path / "store/mask.nii", LESION, GRID)
+    (export := tmp_path / "export").mkdir()
+    (export / "P1").symlink_to(tmp_path / "store")
+    (export / "loop").symlink_to(export)
+    (export / "P2.zip").write_bytes(b"PK")
+    (row,), draft = drafted(export)
+    assert row["case_id"] == "P1" and "P2.zip: this is an archive" in draft.unpaired[0]
+
+
 def test_an_edited_manifest_is_never_overwritten(tmp_path):
     with pytest.raises(radiopipe.InputError, match="no image"):
         drafted(tmp_path)
@@ -125,4 +136,4 @@ def test_real_exports(data, tmp_path, folder, masks):
     draft = radiopipe.scan(data / folder, tmp_path / "manifest.csv")
     with draft.manifest.open() as file:
         assert [row["mask"].split("/")[-1] for row in csv.DictReader(file)] == masks
-    assert draft.unpaired == []
+    assert [cause for cause in draft.unpaired if "archive" not in cause] == []

@@ -1,7 +1,7 @@
 """DICOM elements, as pydicom splits them.
 
-Values stay bytes until they are asked for, which on a series of hundreds of files is several times faster than
-building a dataset for each.
+Values stay bytes until they are asked for, which on a series of hundreds of files is several times faster
+than building a dataset for each.
 """
 
 import os

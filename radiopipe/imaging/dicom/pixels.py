@@ -97,7 +97,7 @@ def _decode(file: BinaryIO, header: Header, indices: list[int]) -> Iterator[np.n
 
 
 def _fastest_decoder(header: Header) -> str:
-    """A decoder that is up to twice as fast as pydicom's first choice, GDCM, and handles this kind of file."""
+    """A decoder for this kind of file that is faster than pydicom's first choice, GDCM, if there is one."""
     tags = header.elements
     if header.syntax in uid.JPEG2000TransferSyntaxes:
         return "pillow" if tags.count("SamplesPerPixel", 1) == 1 and tags.count("BitsAllocated") <= 16 else ""

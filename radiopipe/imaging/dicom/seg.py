@@ -60,9 +60,10 @@ def _layout(planes: Sequence[Plane], image: Grid) -> tuple[Grid, list[int]]:
     positions = np.array([plane.position for plane in planes])
     depths = positions @ axes[2]
     origin = positions[depths.argmin()]
-    image_step = np.abs(axes[2] @ image.affine[:3, :3])[
-        np.abs(axes[2] @ image.affine[:3, :3] / image.spacing).argmax()
-    ]
+    advances = np.abs(
+        axes[2] @ image.affine[:3, :3]
+    )  # along the normal, by a step on each of the image's axes
+    image_step = advances[(advances / image.spacing).argmax()]
     axes[2] *= _slice_step(depths - depths.min(), first, image_step)
     places = (positions - origin) @ np.linalg.inv(axes)
     slices = np.rint(places[:, 2]).astype(int)

@@ -37,7 +37,7 @@ def arrange(planes: Sequence[Plane]) -> Stack:
         return _without_positions(planes, spacing, notes)
     positions = np.array([plane.position for plane in planes])
     axes = plane_axes(first, spacing)
-    slices = _slice_numbers(positions @ axes[2])
+    slices = _slice_numbers(positions @ axes[2], max(SAME_PLACE_MM, 0.02 * (stated_step(first.tags) or 0)))
     counts = np.bincount(slices)
     if counts.min() != counts.max():
         depth = positions[slices == counts.argmin()][0] @ axes[2]
@@ -110,11 +110,11 @@ def _without_positions(planes: Sequence[Plane], spacing: tuple[float, ...], note
     return Stack(grid, frames, notes)
 
 
-def _slice_numbers(depths: np.ndarray) -> np.ndarray:
+def _slice_numbers(depths: np.ndarray, tolerance_mm: float) -> np.ndarray:
     """Each plane's slice, counted along the normal."""
     order = np.argsort(depths)
     numbers = np.empty(len(depths), int)
-    numbers[order] = np.append(0, np.cumsum(np.diff(depths[order]) > SAME_PLACE_MM))
+    numbers[order] = np.append(0, np.cumsum(np.diff(depths[order]) > tolerance_mm))
     return numbers
 
 

@@ -1,7 +1,7 @@
 """A synthetic breast DCE-MRI cohort with known kinetics, shaped like the axillary-burden study's.
 
 Each scan is a small block of breast above the pectoralis, imaged at 3 T. High-burden tumours tend to be
-larger, leakier and more uneven, by half a standard deviation each, so the classes overlap as real ones do.
+larger, leakier and more uneven, but the classes overlap as real ones do.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ GRID = Grid((12, 32, 32), (3.0, 1.6, 1.6))
 TR_MS, FLIP_DEG, HAEMATOCRIT = 5.0, 15.0, 0.42
 BASELINE_FRAMES = 4
 HIGH_SHARE, DCIS_SHARE = 36 / 185, 14 / 185
-EFFECT = 0.5  # standard deviations between the classes' means
+EFFECT = 0.8  # standard deviations between the classes' means; knowing all three traits gives an AUC of 0.84
 _MUSCLE_ROWS = np.s_[:, 27:, :]
 _MUSCLE_MASK = np.s_[1:-1, 28:31, 4:-4]
 _CENTRE_MM = np.array([16.5, 21.0, 25.0])

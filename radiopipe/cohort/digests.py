@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from xxhash import xxh3_128
@@ -25,6 +26,12 @@ def digest_files(path: Path) -> dict[str, str]:
 
 
 def _digest(path: Path) -> str:
+    state = path.stat()
+    return _read_digest(path, (state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns))
+
+
+@lru_cache(maxsize=2**16)  # a folder that holds many cases' series is read once, not once for each
+def _read_digest(path: Path, state: tuple[int, ...]) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
 

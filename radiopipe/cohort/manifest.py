@@ -94,8 +94,9 @@ class Row:
         return [self._digests[path] for path in self.paths(column)]
 
     def digest(self, column: str) -> str:
-        """A digest of the contents of a cell's files, whatever their names."""
-        return digest_texts(sorted(value for files in self.file_digests(column) for value in files.values()))
+        """A digest of the contents of a cell's files, whatever their names, and of the series chosen."""
+        contents = sorted(value for files in self.file_digests(column) for value in files.values())
+        return digest_texts([*contents, self.companion(column, "series")])
 
 
 @dataclass(frozen=True)

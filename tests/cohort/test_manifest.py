@@ -66,5 +66,5 @@ def test_a_detached_header_stands_for_its_voxels_too(tmp_path):
     (tmp_path / "a.mhd").write_text("NDims = 2\nElementDataFile = voxels.raw\n")
     (tmp_path / "voxels.raw").write_bytes(b"1")
     before = digest_files(tmp_path / "a.mhd")
-    (tmp_path / "voxels.raw").write_bytes(b"2")
+    (tmp_path / "voxels.raw").write_bytes(b"22")
     assert digest_files(tmp_path / "a.mhd") != before

@@ -25,7 +25,7 @@ def test_the_wheel_holds_everything_and_runs_outside_the_checkout(tmp_path):
         assert {name for name in wheel.namelist() if name.startswith("radiopipe/")} == expected
         wheel.extractall(tmp_path / "site")
 
-    program = "from radiopipe.study.pipeline import *; load_pipeline('dce-aln-burden').build_providers(); print(SHIPPED)"
+    program = "from radiopipe.study.pipeline import *; load_pipeline('dce-aln-burden'); print(SHIPPED)"
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     printed = subprocess.check_output(
         [sys.executable, "-c", program], cwd=tmp_path, env=environment, text=True

@@ -101,7 +101,8 @@ def line_styles() -> Iterable[dict[str, Any]]:
 
 def wrapped(name: str, width: int, lines: int = 2) -> str:
     """A feature's name over a few lines, broken after its separators where it can be."""
-    rest, found = shortened(" ".join(name.split()), width * lines), []
+    rest = shortened(" ".join(name.split()), width * lines)
+    found: list[str] = []
     while len(rest) > width:
         earliest = max(len(rest) - width * (lines - len(found) - 1), width // 4)
         cut = max((at for at in range(earliest, width + 1) if rest[at - 1] in " ._-"), default=width)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -132,13 +132,10 @@ class Evaluation:
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """Paired DeLong tests between the contenders."""
-        first, *others = self.contenders or [None]
-        pairs = (
-            combinations(self.contenders, 2)
-            if len(others) < ALL_PAIRS_UP_TO
-            else ((first, b) for b in others)
-        )
-        found = [comparison for a, b in pairs if a and b and (comparison := _compare(a, b))]
+        pairs = combinations(self.contenders, 2)
+        # The primary model's pairs come first.
+        count = None if len(self.contenders) <= ALL_PAIRS_UP_TO else len(self.contenders) - 1
+        found = [comparison for a, b in islice(pairs, count) if (comparison := _compare(a, b))]
         for family in (
             [one.overall for one in found],
             [one.at_cutoff for one in found if one.at_cutoff],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -30,7 +31,7 @@ from radiopipe.stats.auc import counts_above, roc_curve
 from radiopipe.stats.calibration import calibration_groups, net_benefit
 from radiopipe.stats.performance import Performance
 
-_GUIDE = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (3, 3))}
+_GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (3, 3))}
 _MOST_BARS = 600  # past this, bars are thinner than a printed dot
 
 
@@ -119,9 +120,8 @@ def decision_chart(judged: Judged) -> Chart:
             (line,) = axes.plot(thresholds, net_benefit(truth, scores, thresholds), **style, zorder=3)
             key.append((line, "Act on the model" if judged.study.binary else shortened(names[code], 44)))
             everyone = net_benefit(truth, np.ones(len(truth)), thresholds)
-            axes.plot(
-                thresholds, everyone, **_GUIDE | {"color": GREY if judged.study.binary else style["color"]}
-            )
+            color = GREY if judged.study.binary else style["color"]
+            axes.plot(thresholds, everyone, **_GUIDE)[0].set_color(color)
         key.append((axes.plot([], [], **_GUIDE)[0], "Act on everyone"))
         add_key(figure, [*key, (axes.axhline(0, color=INK, linewidth=0.7), "Act on no one")])
         top = max(truth.mean() for _, truth, _, _ in problems)

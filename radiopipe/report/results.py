@@ -121,7 +121,7 @@ def write_results(study: Study, folder: Path, render: bool = True) -> Results:
 def _prediction_rows(study: Study) -> Iterator[list[object]]:
     cases = study.cases
     for model in study.models:
-        found = []
+        found: list[tuple[int, list[float], int]] = []
         for part, predictions in model.predictions.items():
             if part != BY_SITE:  # those cases already have a row, and it would be unclear which is which
                 scores = np.column_stack([predictions.scores]).tolist()

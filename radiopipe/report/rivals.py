@@ -62,7 +62,7 @@ def with_rivals(study: Study) -> Study:
             logger.info(f"These cases cannot test the reader '{reader}', who is left out.")
             continue
         values = read_column(reader, study.cases.meta[column], study.cases.classes)
-        rule = settings.reader_cutoffs.get(reader, "youden")
+        rule: CutoffRule = settings.reader_cutoffs.get(reader, "youden")
         models[reader] = rival(reader, values, study.cases, rule, study.seed)
     for name, members in settings.any_of.items():
         if not study.binary:

@@ -69,7 +69,7 @@ class _Writer:
         about, page = self.file.core_properties, self.file.sections[0]
         about.title, about.author, about.comments = printable_text(document.title), "radiopipe", ""
         page.page_width, page.page_height = Mm(210), Mm(297)
-        page.left_margin = page.right_margin = (Mm(210) - Inches(TEXT_WIDTH)) // 2
+        page.left_margin = page.right_margin = Mm((210 - 25.4 * TEXT_WIDTH) / 2)
         page.top_margin = page.bottom_margin = Mm(14)
         self.style_ids = {name: _define(self.file.styles, name) for name in _STYLES}
         page.footer_distance, footer = Mm(7), self.fill(page.footer.paragraphs[0], "", "Note")

@@ -7,6 +7,7 @@ import numpy as np
 import scipy  # loads scipy.stats, which is slow, only when a test is run
 from numpy.typing import NDArray
 
+_FISHER_TABLES = 19_999
 _SHAPIRO_MOST = 5000  # past this, the test's p value is not reliable
 
 
@@ -39,6 +40,10 @@ def compare_counts(table: NDArray) -> tuple[str, float]:
         return "", nan
     if scipy.stats.contingency.expected_freq(table).min() >= 5:
         return "chi-square", float(scipy.stats.chi2_contingency(table).pvalue)
-    # Larger tables are too many to list, so they are sampled, with a fixed seed.
-    method = None if table.shape == (2, 2) else scipy.stats.MonteCarloMethod(rng=np.random.default_rng(0))
-    return "Fisher's exact", float(scipy.stats.fisher_exact(table, method=method).pvalue)
+    if table.shape == (2, 2):
+        return "Fisher's exact", float(scipy.stats.fisher_exact(table).pvalue)
+    # Larger tables are sampled, with a fixed seed. SciPy's own sampling fails with more cells than cases.
+    drawn = scipy.stats.random_table(table.sum(axis=1), table.sum(axis=0), seed=0).rvs(_FISHER_TABLES)
+    # Given its margins, a table's probability falls as the product of its cells' factorials rises.
+    rarity, observed = (scipy.special.gammaln(one + 1).sum(axis=(-2, -1)) for one in (drawn, table))
+    return "Fisher's exact", float((1 + (rarity >= observed - 1e-9).sum()) / (1 + _FISHER_TABLES))

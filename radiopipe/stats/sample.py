@@ -11,7 +11,7 @@ from radiopipe.stats.estimate import TAILS, Estimate
 from radiopipe.stats.settings import IntervalSettings
 
 Statistic = Callable[[NDArray], NDArray]  # weights (resamples, cases) to values (resamples,)
-_CHUNK_CELLS = 500_000  # resamples are drawn in chunks of about this many weights
+_CHUNK_CELLS = 2_000_000  # resamples are drawn in chunks of about this many weights
 
 
 class Sample:

@@ -193,7 +193,8 @@ def test_page_one_prints_on_one_sheet_and_nothing_overflows(name, request, visit
     assert ("do not use" in first) == (name != "fitted")
     clipped = """() => [...document.querySelectorAll("svg text, td, th, pre, label")].filter((part) => {
         const own = part.getBoundingClientRect(), frame = part.closest("svg, .sheet").getBoundingClientRect();
-        const out = Math.max(frame.left - own.left, own.right - frame.right, frame.top - own.top, own.bottom - frame.bottom);
+        const out = Math.max(
+            frame.left - own.left, own.right - frame.right, frame.top - own.top, own.bottom - frame.bottom);
         return own.width && (out > 1.5 || (!part.closest("svg") && part.scrollWidth > part.clientWidth + 1));
     }).map((part) => part.textContent)"""
     assert page.evaluate(clipped) == []

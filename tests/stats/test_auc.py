@@ -172,7 +172,7 @@ def test_several_classes_match_scikit_learn_and_skip_an_empty_one():
 
 @pytest.mark.parametrize("area", [0.7, 0.9])
 def test_the_default_interval_covers_at_the_papers_test_size(area):
-    """A guard with the power to catch the plain interval (86 to 92%); benchmarks.coverage measures it well."""
+    """Enough runs to catch the plain interval (86 to 92%). benchmarks.coverage measures it closely."""
     rng, truth, runs = np.random.default_rng(3), np.arange(56) < 11, 2500
     sample = Sample(truth)
     draws = rng.normal(2**0.5 * stats.norm.ppf(area) * truth, size=(runs, 56))

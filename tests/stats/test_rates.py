@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -109,5 +111,13 @@ def test_table_one_picks_the_papers_tests():
     assert compare_counts(np.array([[30, 20], [20, 30], [0, 0]]))[0] == "chi-square"
     # Fisher's tea-tasting table: 34 of the 70 ways to pick four cups are as extreme.
     assert compare_counts(np.array([[3, 1], [1, 3]])) == ("Fisher's exact", pytest.approx(34 / 70))
-    sparse = np.array([[3, 1], [1, 3], [2, 2]])
-    assert compare_counts(sparse) == compare_counts(sparse)
+
+
+@pytest.mark.parametrize("counts", [[[3, 1], [0, 3], [2, 2]], [[2, 0], [0, 2], [1, 0], [0, 1], [0, 1]]])
+def test_fishers_test_of_larger_tables_matches_listing_them(counts):
+    counts = np.array(counts)
+    sizes, first = counts.sum(axis=1), counts[:, 0].sum()
+    chance = stats.multivariate_hypergeom(sizes, first).pmf
+    chances = chance([one for one in product(*map(range, sizes + 1)) if sum(one) == first])
+    exact = chances[chances <= chance(counts[:, 0]) * (1 + 1e-9)].sum()
+    assert compare_counts(counts) == ("Fisher's exact", pytest.approx(exact, abs=0.012))

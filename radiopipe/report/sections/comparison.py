@@ -63,7 +63,7 @@ def confounding_section(results: Results, headline: Judged) -> Section:
             CONFOUNDERS[check.column],
             with_interval(check.overall, fixed) if check.overall else "does not vary",
             with_interval(check.held_out, fixed),
-            with_interval(check.model_gain and check.model_gain.difference, fixed),
+            with_interval(check.model_gain.difference if check.model_gain else None, fixed),
             p_value(check.model_gain.p) if check.model_gain else NONE,
         ]
         for check in checks

@@ -1,5 +1,7 @@
 """Page one: all that a clinician needs, on one sheet."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,6 +33,21 @@ from radiopipe.report.wording import (
 )
 
 MOST_CLASSES = 5  # shown one by one on this page
+
+
+def _ratio(value: float) -> str:
+    return fixed(value) if value < 1 else fixed(value, 1) if value < 100 else significant(value)
+
+
+_MEASURES: list[tuple[str, str, Callable[[float], str]]] = [
+    ("Sensitivity", "sensitivity", percent),
+    ("Specificity", "specificity", percent),
+    ("Positive predictive value (PPV)", "ppv", percent),
+    ("Negative predictive value (NPV)", "npv", percent),
+    ("Positive likelihood ratio", "lr_positive", _ratio),
+    ("Negative likelihood ratio", "lr_negative", _ratio),
+    ("Area under the ROC curve (AUC)", "auc", fixed),
+]
 
 
 def front_page(results: Results) -> list[Block]:
@@ -105,52 +122,29 @@ def _binary_table(headline: Judged) -> Table:
     figures, who = headline.performance, f"{unit(headline.study)}s"
     (tn, fp), (fn, tp) = figures.confusion
     no, yes = (f"“{name}”" for name in class_names(headline.study))
-    rows = [
-        ("Sensitivity", "sensitivity", percent, f"Finds {tp:,} of the {tp + fn:,} {yes} {who}"),
-        ("Specificity", "specificity", percent, f"Clears {tn:,} of the {tn + fp:,} {no} {who}"),
-        (
-            "Positive predictive value (PPV)",
-            "ppv",
-            percent,
-            f"{tp:,} of {tp + fp:,} positive calls were right",
-        ),
-        (
-            "Negative predictive value (NPV)",
-            "npv",
-            percent,
-            f"{tn:,} of {tn + fn:,} negative calls were right",
-        ),
-        ("Positive likelihood ratio", "lr_positive", _ratio, "A positive call multiplies the odds by this"),
-        ("Negative likelihood ratio", "lr_negative", _ratio, "A negative call multiplies the odds by this"),
-        ("Area under the ROC curve (AUC)", "auc", fixed, "0.5 is a coin toss, and 1 is perfect"),
-    ]
+    meanings = {
+        "sensitivity": f"Finds {tp:,} of the {tp + fn:,} {yes} {who}",
+        "specificity": f"Clears {tn:,} of the {tn + fp:,} {no} {who}",
+        "ppv": f"{tp:,} of {tp + fp:,} positive calls were right",
+        "npv": f"{tn:,} of {tn + fn:,} negative calls were right",
+        "lr_positive": "A positive call multiplies the odds by this",
+        "lr_negative": "A negative call multiplies the odds by this",
+        "auc": "0.5 is a coin toss, and 1 is perfect",
+    }
     return Table(
         "",
         ["Measure", "Result (95% CI)", "In plain words"],
-        [[name, with_interval(figures[key], style), words] for name, key, style, words in rows],
+        [[name, with_interval(figures[key], style), meanings[key]] for name, key, style in _MEASURES],
         f"PPV and NPV hold where {percent(headline.labels.mean())} of {who} are {yes}, as here. CI, "
         "confidence interval.",
         text_columns=3,
     )
 
 
-def _ratio(value: float) -> str:
-    return fixed(value) if value < 1 else fixed(value, 1) if value < 100 else significant(value)
-
-
 def _class_table(headline: Judged) -> Table:
     figures, names = headline.performance, class_names(headline.study)
     shown = list(figures.classes.items())[:MOST_CLASSES]
-    measures = [
-        ("Sensitivity", "sensitivity", percent),
-        ("Specificity", "specificity", percent),
-        ("PPV", "ppv", percent),
-        ("NPV", "npv", percent),
-        ("Positive likelihood ratio", "lr_positive", _ratio),
-        ("Negative likelihood ratio", "lr_negative", _ratio),
-        ("AUC", "auc", fixed),
-    ]
-    rows = [[name, *(with_interval(one[key], style) for _, one in shown)] for name, key, style in measures]
+    rows = [[name, *(with_interval(one[key], style) for _, one in shown)] for name, key, style in _MEASURES]
     if headline.model.cutoff is not None:
         rows.insert(0, ["Cutoff, at or above", *(cutoff_text(headline.model, code) for code, _ in shown)])
     note = (
@@ -168,7 +162,7 @@ def _curves(results: Results, headline: Judged) -> list[Curve]:
     study, calls_only = results.study, headline.model.output == "call"
     if not study.binary:
         names = class_names(study)
-        return [Curve(names[k], *rest, calls_only) for k, *rest in headline.against_rest()][:MOST_CLASSES]
+        return [Curve(names[one[0]], *one[1:], calls_only) for one in headline.against_rest()[:MOST_CLASSES]]
     cv = results.judged[headline.model.name].get("cv")
     shown = [headline, cv] if cv and cv is not headline else [headline]
     return [

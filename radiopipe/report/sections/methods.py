@@ -74,16 +74,14 @@ def _intervals(study: Study) -> list[str]:
 
 
 def _tests(results: Results) -> list[str]:
-    found = (
-        []
-        if results.study.kind == "comparison" and not results.study.cases.meta
-        else [
+    found = []
+    if results.study.kind != "comparison" or results.study.cases.meta:
+        found.append(
             "Characteristics were compared by Student’s t test where every group passed the Shapiro–Wilk "
             "test, and otherwise by the Mann–Whitney U test (ANOVA and Kruskal–Wallis for more groups); "
             "counts by the chi-square test (with Yates’s correction for 2 × 2 tables), or Fisher’s exact "
             "test where an expected count was below 5."
-        ]
-    )
+        )
     if results.comparisons:
         correction = results.study.evaluation.correction
         how = "without correction" if correction == "none" else f"with {correction.capitalize()}’s correction"

@@ -1,5 +1,6 @@
 """Who was studied: the flow, Table 1, missing data and acquisition. No cell can name a patient."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -33,18 +34,8 @@ ACQUISITION = {
     "slice_spacing_mm": "Slice spacing (mm)",
 }
 _TITLES = {"lesion_size": "Lesion size", "site": "Site", **ACQUISITION}
-_NEVER_SHOWN = {
-    "imagehash",
-    "split",
-    "label",
-    "image",
-    "mask",
-    "name",
-    "mrn",
-    "dob",
-    "birthdate",
-    "accession",
-}
+_NEVER_SHOWN = {"imagehash", "split", "label", "image", "mask", "dob", "birthdate", "patientid", "patient"}
+_IDENTIFIER = re.compile(r"(?i:(?<![a-z])(id|uid|name|date|mrn|accession)(?![a-z]))|[a-z](ID|Id|Name|Date)$")
 _MOST_LEVELS = 12
 _MOST_NUMERIC_LEVELS = 5  # more distinct numbers than this make a measurement
 _MOST_ROWS = 15  # of missing data
@@ -87,22 +78,11 @@ def _is_characteristic(study: Study, name: str) -> bool:
     """Not an identifier, by its name or by having many different words, and not shown elsewhere."""
     key, cells = column_key(name), study.cases.meta[name]
     elsewhere = {column_key(other) for other in (*ACQUISITION, *study.evaluation.readers, study.label_column)}
-    words = set(name.lower().replace("-", " ").replace("_", " ").split())
-    if (
-        key in _NEVER_SHOWN | elsewhere
-        or name.endswith(("ID", "Id"))
-        or words & {"id", "uid", "name", "birth", "date"}
-    ):
+    if key in _NEVER_SHOWN | elsewhere or _IDENTIFIER.search(name):
         return False
-    levels = set(map(cell_text, cells)) - {""}
-    if not levels or (
-        len(levels) > 2
-        and levels <= {*study.cases.ids, *study.cases.patients}
-        and len(levels) > len(cells) / 2
-        and as_numbers(cells) is None
-    ):
-        return False
-    return key == "site" or as_numbers(cells) is not None or len(levels) <= min(_MOST_LEVELS, len(cells) / 2)
+    levels = len(set(map(cell_text, cells)) - {""})
+    is_grouping = key == "site" or levels <= min(_MOST_LEVELS, len(cells) / 2)
+    return levels > 0 and (is_grouping or as_numbers(cells) is not None)
 
 
 def _flow(study: Study, by_split: Groups) -> Chart:
@@ -152,11 +132,12 @@ def _describe(study: Study, caption: str, variables: dict[str, Sequence[Any]], g
         note += f" Lesion size is in {'mm³, or mm² for a 2D image' if in_mm else 'pixels'}."
     if not variables:
         note = "To describe the patients, list columns of the manifest under “meta” in the pipeline file."
-    return Table(caption, ["Characteristic", *groups, "p"], rows, note)
+    header = ["Characteristic", *groups, *(["p"] if tests else [])]
+    return Table(caption, header, [row[: len(header)] for row in rows], note.strip())
 
 
 def _first_cases(study: Study, inside: NDArray) -> NDArray:
-    rows = sorted(np.flatnonzero(inside), key=lambda row: study.cases.ids[row], reverse=True)
+    rows = sorted(np.flatnonzero(inside).tolist(), key=lambda row: study.cases.ids[row], reverse=True)
     return np.array(list({study.cases.patients[row]: row for row in rows}.values()), int)
 
 

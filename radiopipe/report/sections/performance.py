@@ -1,6 +1,7 @@
 """The primary model's performance in full."""
 
 from collections.abc import Callable, Iterator
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,7 @@ def _stability(parts: dict[str, Judged]) -> Iterator[Block]:
     spreads["Test AUC on repeated random splits"] = list(model.repeated_aucs)
     spreads["Cross-validated AUC with shuffled labels"] = list(model.permuted_aucs)
     rows = [
-        [title, f"{len(values):,}", *(three(summary(values)) for summary in (np.mean, min, max))]  # type: ignore[operator]
+        [title, f"{len(values):,}", three(fmean(values)), three(min(values)), three(max(values))]
         for title, values in spreads.items()
         if values
     ]

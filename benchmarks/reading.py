@@ -1,5 +1,6 @@
 """Reading images beside SimpleITK, one thread each; then the memory that a full-size dynamic series takes."""
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -12,17 +13,20 @@ import SimpleITK as sitk
 from isal import igzip
 from pydicom import uid
 
-from benchmarks.timing import DATA, best_time, print_table, run_process
+from benchmarks.timing import DATA, best_time, print_table
 from radiopipe.imaging.image import Grid
 from radiopipe.imaging.itk import to_itk, write_image
 from radiopipe.imaging.read import read_image
 from radiopipe.synthetic.dicom import save, series_datasets, write_series
 
 PHASES = 26
-STACK_A_BOX = (
-    "import sys; from radiopipe.imaging.read import read_image; "
-    "read_image(sys.argv[1:]).stack((slice(50, 80), slice(200, 260), slice(100, 160)))"
-)
+# The process reports its own peak, since the one that the system gives its parent includes the parent's.
+STACK_A_BOX = """
+import re, sys, time
+from radiopipe.imaging.read import read_image
+read_image(sys.argv[1:]).stack((slice(50, 80), slice(200, 260), slice(100, 160)))
+print(time.process_time(), int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024)
+"""
 
 
 def synthetic(shape: tuple[int, int, int]) -> tuple[np.ndarray, Grid]:
@@ -46,6 +50,7 @@ def inputs(folder: Path) -> Iterator[tuple[str, Path]]:
         yield f"DICOM {name}, synthetic, 256 x 256 x 20", folder / name
     yield "DICOM lossless JPEG, real still", DATA / "formats/ultrasound/JPGLosslessP14SV1_1s_1f_8b.dcm"
     yield "DICOM JPEG 2000, real radiograph", DATA / "formats/dicom_variants/RG3_J2KI.dcm"
+    yield "DICOM JPEG cine, real, 30 frames", DATA / "formats/ultrasound/examples_ybr_color.dcm"
     yield "NRRD, real CT", DATA / "radiomics/pyradiomics/lung2_image.nrrd"
     yield "NIfTI, real CT", DATA / "radiomics/ibsi1_ct_phantom/nifti/image/phantom.nii.gz"
     sitk.WriteImage(to_itk(*synthetic((60, 256, 256))), folder / "a.mha", useCompression=True)
@@ -114,7 +119,7 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory() as folder:
         rows = [
-            [name, *run_process([sys.executable, "-c", STACK_A_BOX, *paths])[1:]]
+            [name, *map(float, subprocess.check_output([sys.executable, "-c", STACK_A_BOX, *paths]).split())]
             for name, paths in full_size_series(Path(folder))
         ]
         print_table(["A box through 26 synthetic phases of 448 x 448 x 120", "CPU s", "Peak MB"], rows)

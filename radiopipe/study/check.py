@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from radiopipe.files import check_output_folder, output_folder
 from radiopipe.networks.registry import build_inputs
 from radiopipe.progress import track
 from radiopipe.report.contact_sheet import PAGE, CaseCard, outliers, write_contact_sheet
-from radiopipe.study.check_case import Inspection, Inspector
+from radiopipe.study.check_case import Inspection, Inspector, Reader
 from radiopipe.study.pipeline import Pipeline, PipelineLike, load_pipeline
 from radiopipe.study.plan import plan_steps
 from radiopipe.study.workers import run_batches, start_workers
@@ -97,26 +96,28 @@ def _inspector(cohort: Manifest, settings: Pipeline, general: list[str]) -> Insp
     # A network may not be trained yet, so its settings tell what it reads.
     entries = {name: entry for name, entry in settings.providers.items() if entry["type"] != "network"}
     providers = settings.model_copy(update={"providers": entries}).build_providers()
-    readers: list[Any] = [build_inputs(network.input) for network in settings.networks.values()]
+    inputs = [build_inputs(network.input) for network in settings.networks.values()]
+    others = [Reader(each.images(), each.masks(), each.prepare) for each in inputs]
     try:
         ready = [provider.for_cohort(cohort.rows) for provider in providers]
         steps = plan_steps(ready, {name: entry["type"] for name, entry in entries.items()}, cohort)
     except InputError as error:
         general.append(str(error))
-        steps, readers = [], readers + providers
-    wanted = [(reader.images(), reader.masks()) for reader in readers]
-    if not steps and not wanted:
-        wanted = [(["image"], ["mask"])]
-    absent = {name for images, masks in wanted for name in images + masks if not cohort.has(name)}
+        steps, others = [], others + [Reader(each.images(), each.masks()) for each in providers]
+    others = others or ([] if steps else [Reader(["image"], ["mask"])])
+    return Inspector(steps, [_without_absent(reader, cohort, general) for reader in others])
+
+
+def _without_absent(reader: Reader, cohort: Manifest, general: list[str]) -> Reader:
+    """A reader of the columns that exist, so that a missing one is one problem and hides no other."""
+    absent = [name for name in reader.images + reader.masks if not cohort.has(name)]
     general += [
         f"there is no column '{name}', which the pipeline reads. Add it."
-        for name in sorted(absent)
-        if "." not in name and not any(f"'{name}'" in problem for problem in general)
+        for name in absent
+        if "." not in name and not any(f"column '{name}'" in problem for problem in general)
     ]
-    present = [
-        (list(filter(cohort.has, images)), list(filter(cohort.has, masks))) for images, masks in wanted
-    ]
-    return Inspector(steps, present)
+    present = (list(filter(cohort.has, names)) for names in (reader.images, reader.masks))
+    return Reader(next(present), next(present)) if absent else reader
 
 
 def _inspect(cohort: Manifest, inspector: Inspector, jobs: int | None) -> list[Inspection]:

@@ -1,9 +1,8 @@
 """Opening one case as its providers would, inside a worker."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from radiopipe.imaging.frames import choose_frame
 from radiopipe.imaging.image import Image, Mask, require_finite
 from radiopipe.imaging.preview import outline, thumbnail_png
 from radiopipe.imaging.read import open_mask
-from radiopipe.providers.base import Provider
 from radiopipe.providers.case import Case
 from radiopipe.report.contact_sheet import Scan, View
 from radiopipe.study.plan import Step
@@ -22,7 +20,6 @@ from radiopipe.study.runner import Outcome
 
 PICTURE_SIZE = 200
 REFERENCE = "reference_mask"
-Columns = tuple[list[str], list[str]]  # of images and of masks
 
 
 @dataclass
@@ -48,74 +45,69 @@ class Inspection(Outcome):
 
 
 @dataclass(frozen=True)
+class Reader:
+    """The columns that a provider or network reads, and its own way to open them, which may raise."""
+
+    images: list[str]
+    masks: list[str]
+    check: Callable[[Case], object] | None = None
+
+
+@dataclass(frozen=True)
 class Inspector:
-    """Maps a batch of rows to what is found in them. `others` are the image and mask columns of no step."""
+    """Maps a batch of rows to what is found in them, by the providers' `steps` and by `others`."""
 
     steps: Sequence[Step]
-    others: Sequence[Columns]
+    others: Sequence[Reader]
 
     def __call__(self, rows: Sequence[Row]) -> list[Inspection]:
-        return [self._inspect(Case(row)) for row in rows]
-
-    def _inspect(self, case: Case) -> Inspection:
-        found = Inspection(case.id)
         # Published images do not exist until their provider has run.
         providers = [step.provider for step in self.steps if not step.upstream]
-        readers: list[tuple[Columns, Provider[Any] | None]] = [
-            ((p.images(), p.masks()), p) for p in providers
-        ]
-        readers += [(columns, None) for columns in self.others]
-        for (images, masks), provider in readers:
-            _inspect_inputs(case, images, masks, provider, found)
-            for repeat in filter(case.cell, REPEAT_MASKS if masks else ()):
-                cells = {masks[0]: case.cell(repeat), f"{masks[0]}_segment": case.row.segment(repeat) or ""}
-                again = replace(case, row=case.row.with_cells(cells))
-                _inspect_inputs(again, images, masks[:1], provider, found, title=repeat)
-        if case.cell(REFERENCE) and not any(title.startswith(REFERENCE) for title in found.views):
-            _inspect_inputs(
-                case, [name for (images, _), _ in readers for name in images][:1], [REFERENCE], None, found
+        readers = [*(Reader(each.images(), each.masks(), each.check) for each in providers), *self.others]
+        return [_inspect(Case(row), readers) for row in rows]
+
+
+def _inspect(case: Case, readers: Sequence[Reader]) -> Inspection:
+    found = Inspection(case.id)
+    for reader in readers:
+        _inspect_inputs(case, reader, found)
+        for repeat in filter(
+            case.cell, REPEAT_MASKS if reader.masks[:1] == readers[0].masks[:1] != [] else ()
+        ):
+            lesion = reader.masks[0]
+            row = case.row.with_cells(
+                {lesion: case.cell(repeat), f"{lesion}_segment": case.row.segment(repeat) or ""}
             )
-        found.notes = case.notes
-        return found
+            _inspect_inputs(replace(case, row=row), reader, found, {lesion: repeat})
+    if readers and case.cell(REFERENCE) and not any(title.startswith(REFERENCE) for title in found.views):
+        _inspect_inputs(case, Reader(readers[0].images[:1], [REFERENCE]), found)
+    found.notes = case.notes
+    return found
 
 
-def _inspect_inputs(
-    case: Case,
-    images: list[str],
-    masks: list[str],
-    provider: Provider[Any] | None,
-    found: Inspection,
-    title: str = "",
-) -> None:
-    """Open these columns, each whether or not another fails. `title` replaces the first mask's name."""
-    case = replace(case, used={})
-    for column in images:
+def _inspect_inputs(case: Case, reader: Reader, found: Inspection, titles: Mapping[str, str] = {}) -> None:
+    """Open a reader's columns, each whether or not another fails. `titles` rename masks on the page."""
+    case, images = replace(case, used={}), {}
+    for column in reader.images:
         with found.recording():
-            found.scans[column], found.hashes[column] = Scan.of(case.image(column)), case.image_hash(column)
-    if not case.used.keys() >= set(images):
-        for column in masks:
+            images[column] = case.image(column)
+            found.scans[column], found.hashes[column] = Scan.of(images[column]), case.image_hash(column)
+    if not images or images.keys() < set(reader.images):
+        for column in reader.masks:
             with found.recording():
                 open_mask(case.row.paths(column)[0])
         return
-    if provider:
+    if reader.check:
         with found.recording():
-            provider.check(case)
+            reader.check(case)
     opened = {column: each for column, each in case.used.items() if isinstance(each, Mask)}
-    for on in images[:1]:
-        image = case.image(on)
-        if not masks:
-            with found.recording():
-                _look(image, None, on, found)
-        for column in dict.fromkeys([*masks, *opened]):
-            with found.recording():
-                mask = opened.get(column) or case.mask(column, on)
-                name = title if title and column == masks[0] else column
-                _look(
-                    image,
-                    mask if mask.grid == image.grid else align(mask, image.grid),
-                    f"{name} on {on}",
-                    found,
-                )
+    for column in dict.fromkeys([*reader.masks, *opened]) or [""]:
+        with found.recording():
+            mask = opened.get(column) or (case.mask(column, reader.images[0]) if column else None)
+            on = next((name for name in images if mask and images[name].grid == mask.grid), reader.images[0])
+            if mask and mask.grid != images[on].grid:
+                mask = align(mask, images[on].grid)
+            _look(images[on], mask, f"{titles.get(column, column)} on {on}" if mask else on, found)
 
 
 def _look(image: Image, mask: Mask | None, title: str, found: Inspection) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from radiopipe.cohort.splits import patient_folds
 from radiopipe.report.evaluation import Evaluation, in_id_order, sample_of
 from radiopipe.report.rivals import as_numbers, cell_text
 from radiopipe.report.study import Study
@@ -19,6 +20,7 @@ CONFOUNDERS = {
     "site": "Site",
     "scanner": "Scanner",
 }
+_FOLDS = 10
 _CATEGORIES = {"site", "scanner"}
 
 
@@ -82,15 +84,27 @@ def _scores(study: Study, values: NDArray, rows: NDArray, is_category: bool) -> 
 
     A number is given its better direction, and a category its share of each class.
     """
-    training = rows[np.asarray(study.cases.splits)[rows] == "train"]
-    source = training if len(set(study.cases.labels[training])) > 1 else rows
-    columns = []
-    for code in range(len(study.cases.classes)):
-        truth = study.cases.labels[source] == code
-        if is_category:
-            levels = np.nan_to_num(values).astype(int)
-            hits, sizes = (np.bincount(levels[source], w, levels.max() + 1) for w in (truth, None))
-            columns.append(np.where(sizes > 0, hits / np.maximum(sizes, 1), truth.mean())[levels])
-        else:
-            columns.append(-values if truth.any() and auc(truth, values[source]) < 0.5 else values)
-    return columns[1] if study.binary else np.column_stack(columns)
+    cases = study.cases
+    training = rows[np.asarray(cases.splits)[rows] == "train"]
+    source = training if len(set(cases.labels[training])) > 1 else rows
+    truths = cases.labels[:, None] == np.arange(len(cases.classes))
+    if is_category:
+        levels = np.nan_to_num(values).astype(int)
+        scores = _shares(levels, truths, source)
+        # Many small sites would fit any labels, so a case's own label stays out of its score.
+        folds = patient_folds(np.asarray(cases.patients)[source], cases.labels[source], _FOLDS, study.seed)
+        for fold in np.unique(folds) if folds.any() else []:
+            inside = source[folds == fold]
+            scores[inside] = _shares(levels, truths, source[folds != fold])[inside]
+    else:
+        falls = [truth.any() and auc(truth, values[source]) < 0.5 for truth in truths[source].T]
+        scores = values[:, None] * np.where(falls, -1, 1)
+    return scores[:, 1] if study.binary else scores
+
+
+def _shares(levels: NDArray, truths: NDArray, source: NDArray) -> NDArray:
+    """For each case, the classes' shares of its category among `source`, or of all if it is new."""
+    hits = np.zeros((levels.max() + 1, truths.shape[1]))
+    np.add.at(hits, levels[source], truths[source])
+    hits[~hits.any(axis=1)] = hits.sum(axis=0)
+    return (hits / hits.sum(axis=1, keepdims=True))[levels]

@@ -74,18 +74,20 @@ def with_rivals(study: Study) -> Study:
 
 def read_column(name: str, cells: Sequence[Any], classes: Sequence[str]) -> NDArray:
     """A column of calls or scores, NaN where blank: (cases,), or (cases, classes) of 0 and 1 past two."""
-    texts = [plain_value(cell_text(cell)) for cell in cells]
+    texts = [cell_text(cell) for cell in cells]
     codes = {plain_value(word): code for code, word in enumerate(classes)}
     if len(classes) == 2:
         codes = dict.fromkeys(NO, 0) | dict.fromkeys(YES, 1) | codes
-    if set(texts) <= {"", *codes}:
-        called = np.array([codes.get(text, np.nan) for text in texts], float)
+    known = {"", *codes}
+    if all(plain_value(text) in known for text in set(texts)):
+        called = np.array([codes.get(plain_value(text), np.nan) for text in texts], float)
         if len(classes) == 2:
             return called
         return np.where(np.isnan(called)[:, None], np.nan, called[:, None] == np.arange(len(classes)))
     if len(classes) == 2 and (scores := as_numbers(texts)) is not None and not np.isinf(scores).any():
         return scores
-    odd = [text for text in sorted(set(texts) - {"", *codes}) if len(classes) > 2 or not _is_finite(text)]
+    odd = [text for text in sorted(set(texts)) if plain_value(text) not in known]
+    odd = [text for text in odd if len(classes) > 2 or not _is_finite(text)]
     kinds = "scores, yes and no, or " if len(classes) == 2 else ""
     raise InputError(
         f"Column '{name}' holds {listing(map(repr, odd), 3) or 'both calls and scores'}. It must hold "

@@ -33,8 +33,8 @@ def calibration(sample: Sample, truth: NDArray, probabilities: NDArray) -> dict[
 def calibration_groups(
     sample: Sample, truth: NDArray, probabilities: NDArray
 ) -> list[tuple[float, Estimate]]:
-    """The mean probability and the observed share, in 3 to 10 groups of about equal size."""
-    count = int(np.clip(len(truth) // 15, 3, 10))
+    """The mean probability and the observed share, in 4 to 10 groups of about equal size."""
+    count = int(np.clip(len(truth) // 15, 4, 10))
     group = np.searchsorted(np.quantile(probabilities, np.arange(1, count) / count), probabilities)
     return [
         (float(probabilities[group == g].mean()), proportion(sample, truth, group == g))

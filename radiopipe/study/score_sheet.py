@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -107,7 +108,7 @@ def _first_if_id(cells: dict[str, list[str]], label: str) -> str | None:
 
 def _is_scores(cells: list[str], classes: Sequence[str]) -> bool:
     """Whether most filled cells can be read. The rest are then typing errors, to report and not pass over."""
-    filled = [plain_value(text) for text in map(cell_text, cells[:2000]) if text]
+    filled = [plain_value(text) for text in islice(filter(None, map(cell_text, cells)), 500)]
     calls = {plain_value(name) for name in classes} | (YES | NO if len(classes) == 2 else set())
     readable = [text in calls or (len(classes) == 2 and as_numbers([text]) is not None) for text in filled]
     # "M" and "F" are no calls, though "f" can mean false.

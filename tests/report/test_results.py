@@ -59,7 +59,7 @@ def test_a_readers_cutoff_never_sees_test_labels(study_of):
     ("settings", "message"),
     [
         ({"readers": ["raeder"]}, "Did you mean 'reader'"),
-        ({"readers": ["grade"]}, "Column 'grade' holds 'i'"),
+        ({"readers": ["grade"]}, "Column 'grade' holds 'I'"),
         ({"any_of": {"x": ["combined", "dep"]}}, "Did you mean 'deep'"),
         ({"any_of": {"deep": ["combined", "deep"]}}, "called 'deep'"),
     ],
@@ -124,6 +124,8 @@ def test_limits_follow_the_run(study_of):
 
 def test_a_confounder_is_found_whichever_way_it_points(study_of):
     study, _ = study_of()
+    assert "confounding" not in leads(study)
+    study.cases.meta["site"] = np.random.default_rng(0).integers(30, size=185)
     assert "confounding" not in leads(study)
     sizes = np.random.default_rng(0).normal(5 - 2 * study.cases.labels)
     study.cases.meta.update(pixel_size_mm=sizes, site=np.where(study.cases.labels, "A", "B"))

@@ -77,9 +77,9 @@ def confounding_section(results: Results, headline: Judged) -> Section:
             "The model’s gain in AUC",
             "p",
         ]
-        learned = "training patients" if "train" in study.cases.splits else "same patients, which flatters it"
+        learned = "training patients" if "train" in study.cases.splits else "same patients"
         note = (
-            f"A variable’s direction, or each site’s rate of the outcome, comes from the {learned}. The gain "
+            f"A variable’s direction, or each site’s cross-validated rate, comes from the {learned}. The gain "
             f"is the model’s AUC minus the variable’s ({where}; paired DeLong test, uncorrected)."
         )
         blocks.append(Table("What single variables achieve.", header, rows, note))

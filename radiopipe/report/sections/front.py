@@ -154,7 +154,7 @@ def _class_table(headline: Judged) -> Table:
     )
     if len(shown) < len(figures.classes):
         note += " The other classes are under Performance."
-    header = [f"{names[code]} (n = {(headline.labels == code).sum():,})" for code, _ in shown]
+    header = [f"{names[code]} (n\u00a0=\u00a0{(headline.labels == code).sum():,})" for code, _ in shown]
     return Table("", ["Measure", *header], rows, note)
 
 

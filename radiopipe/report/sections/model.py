@@ -27,9 +27,7 @@ def model_section(study: Study) -> Section | None:
         blocks += [
             Heading("Coefficients and formula"),
             _coefficients(linear),
-            *_formula(
-                linear, f"The call is “{class_names(study)[1]}” at a probability of {model.cutoff!r} or more."
-            ),
+            *_formula(study, model, linear),
             Heading("Nomogram"),
             nomogram_chart(linear, model.cutoff, cutoff_text(model)),
             *_points(linear),
@@ -106,11 +104,12 @@ def _coefficients(linear: Linear) -> Table:
     return Table("Coefficients.", ["Input", "Odds ratio per SD", "Mean", "SD", "If missing"], rows, note)
 
 
-def _formula(linear: Linear, rule: str) -> list[Block]:
-    return [
-        Paragraph(f"Each input is in its raw units, as in the feature table. {rule}", "The full formula."),
-        Paragraph(formula(linear), style="code"),
-    ]
+def _formula(study: Study, model: Model, linear: Linear) -> list[Block]:
+    inputs = "Each input is in its raw units, as in the feature table."
+    if model.components:
+        inputs = "Each input is the score (the log odds) of one of the models described further down."
+    rule = f"The call is “{class_names(study)[1]}” at a probability of {model.cutoff} or more."
+    return [Paragraph(f"{inputs} {rule}", "The full formula."), Paragraph(formula(linear), style="code")]
 
 
 def _points(linear: Linear) -> Iterator[Block]:

@@ -68,7 +68,9 @@ def performance_section(results: Results, headline: Judged) -> Section:
 
 def _measures(parts: list[Judged]) -> Table:
     study, model = parts[0].study, parts[0].model
-    columns = {f"{part_name(study, one.part)} (n = {len(one.rows):,})": one.performance for one in parts}
+    columns = {
+        f"{part_name(study, one.part)} (n\u00a0=\u00a0{len(one.rows):,})": one.performance for one in parts
+    }
     if parts[-1].at_youden and model.youden_cutoff is not None:
         columns[f"The same, at Youden’s cutoff ({significant(model.youden_cutoff)})"] = parts[-1].at_youden
     rows = _rows(list(columns.values()))
@@ -82,7 +84,8 @@ def _measures(parts: list[Judged]) -> Table:
     note = "95% intervals in brackets; a dash where a figure is undefined."
     if model.output == "probability":
         note += " The ideal calibration slope is 1, the ideal intercept 0, and a lower Brier score is better."
-    if any(one.part == "cv" and model.predictions["cv"].cutoffs is not None for one in parts):
+    is_found = model.cutoff is not None and not isinstance(model.cutoff_rule, float)
+    if is_found and parts[0].part == "cv" and model.predictions["cv"].cutoffs is not None:
         note += " In cross-validation, each fold was called by a cutoff found without it."
     return Table(f"Performance of {model.name}.", ["Measure", *columns], rows, note)
 

@@ -1,4 +1,7 @@
-"""`extract` with embeddings beside the bare network, on one core. python -m benchmarks.embedding"""
+"""`extract` with embeddings beside the bare network, on one core.
+
+python -m benchmarks.embedding [bfloat16]
+"""
 
 import json
 import sys
@@ -30,7 +33,7 @@ def main(folder: Path) -> None:
         seconds[f"Bare script, {name}"] = run_process(command, **ONE_THREAD)[1]
         seconds[f"Its forward passes alone, {name}"] = float((folder / "seconds").read_text())
     manifest = DATA / "cohorts" / "breast_usg" / "manifest.csv"
-    for precision in ("bfloat16", "float32"):
+    for precision in [*sys.argv[1:], "float32"]:
         pipeline = folder / f"{precision}.yaml"
         pipeline.write_text(json.dumps({"providers": {"cnn": {"type": "embedding", "precision": precision}}}))
         arguments = ["extract", manifest, "-p", pipeline, "-o", folder / f"{precision}.csv", "-j", 1]

@@ -9,11 +9,11 @@ networks:
       size: 128
       pairs: 50
     architecture: {type: particle_space_time, streams: both}
-    training: &training
+    training:
       epochs: 200
       batch_size: 1
       optimiser: adam
-      learning_rate: 0.01
+      learning_rate: 0.001 # at the paper's 0.01, layers this wide do not learn
       weight_decay: 4.0e-5 # twice lambda1
     folds: 4
     search:

@@ -60,11 +60,12 @@ def crop_lesion(
             real = np.ones_like(outlines)
         kept = outlines if region == "masked" else real
         views += [(*view, np.delete(spacing, axis)) for view in zip(planes, kept, real, strict=True)]
-    values = np.concatenate([planes[:, real].ravel() for planes, _, real, _ in views])
-    limits = grey_limits(values, window) if window else None
+    if window == "auto" and stack.dtype != np.uint8:  # percentiles are of what is shown
+        stack = np.concatenate([planes[:, real].ravel() for planes, _, real, _ in views])
+    limits = grey_limits(stack, window) if window else None
     pixels, inside = [], []
     for planes, kept, _, pixel_mm in views:
-        if not np.isfinite(planes[:, kept]).all():
+        if planes.dtype.kind == "f" and not np.isfinite(planes[:, kept]).all():
             raise InputError("the image has NaN or infinite values in the crop. Repair or mask them out.")
         grey = np.where(kept, to_unit(planes, limits) if limits else planes, 0)
         pixels.append([fit_square(plane, size, pixel_mm, fit) for plane in grey])

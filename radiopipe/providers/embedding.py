@@ -12,6 +12,7 @@ from radiopipe.cohort.manifest import Row
 from radiopipe.errors import InputError, require_extra
 from radiopipe.imaging.crops import Fit, Region, Slices, Window, crop_lesion, spread
 from radiopipe.imaging.frames import FrameChoice, choose_frame
+from radiopipe.imaging.image import Image, Mask
 from radiopipe.networks.backbones import ModelName, local_files
 from radiopipe.providers.base import Features, Provider
 from radiopipe.providers.case import Case
@@ -62,7 +63,7 @@ class EmbeddingSettings(Settings):
     pooling: Literal["mean", "max"] = "mean"
     """How the vectors of slices, planes and a clip's frames become one."""
     precision: Literal["float32", "bfloat16"] = "float32"
-    """bfloat16 is faster on recent processors, but its values differ between machines."""
+    """bfloat16 is faster where the processor has it, far slower elsewhere, and differs between machines."""
     device: str = "cpu"
     """A PyTorch device, such as `cuda`."""
     batch_size: int = Field(4, ge=1, le=256)
@@ -120,17 +121,23 @@ class EmbeddingProvider(Provider[EmbeddingSettings]):
 
     def _crop(self, case: Case) -> np.ndarray:
         settings = self.settings
-        image = case.image(settings.image)
-        mask = case.mask(settings.mask, on=settings.image) if settings.mask else None
-        if settings.clip_frames:
-            frames = spread(image.frames, min(settings.clip_frames, image.frames))
-        else:
-            choices = settings.frame if isinstance(settings.frame, list) else [settings.frame]
-            frames = [choose_frame(image, choice, mask) for choice in choices]
+        image, mask, frames = self._open(case)
         options = settings.model_dump(include={"margin", "slices", "most_slices", "fit", "window"})
         return crop_lesion(
             image, mask, self.embedder.size, frames=frames, region=settings.crop, **options
         ).pixels
+
+    def check(self, case: Case) -> None:
+        self._open(case)
+
+    def _open(self, case: Case) -> tuple[Image, Mask | None, list[int]]:
+        settings = self.settings
+        image = case.image(settings.image)
+        mask = case.mask(settings.mask, on=settings.image) if settings.mask else None
+        if settings.clip_frames:
+            return image, mask, spread(image.frames, min(settings.clip_frames, image.frames))
+        choices = settings.frame if isinstance(settings.frame, list) else [settings.frame]
+        return image, mask, [choose_frame(image, choice, mask) for choice in choices]
 
     def _name(self, vectors: np.ndarray) -> Features:
         """Pool (view, frame, feature) vectors into columns."""

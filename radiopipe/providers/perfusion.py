@@ -34,11 +34,19 @@ class PerfusionProvider(Provider[PerfusionSettings]):
 
     settings_type = PerfusionSettings
 
-    def extract(self, case: Case) -> Features:
+    def check(self, case: Case) -> None:
+        self._open(case)
+
+    def _open(self, case: Case) -> tuple[Image, Mask]:
         settings = self.settings
         clip = case.image(settings.image)
         region = contrast_region(clip, case.mask(settings.mask, on=settings.image), settings)
         case.note(*region.notes)
+        return clip, region
+
+    def extract(self, case: Case) -> Features:
+        settings = self.settings
+        clip, region = self._open(case)
         times = np.asarray(clip.times_s)
         injection = clip.acquisition.injection_time_s
         times = times - (times[0] if injection is None else injection)

@@ -9,6 +9,7 @@ from radiopipe.imaging.image import Acquisition, Grid, Image
 from radiopipe.imaging.mammogram import find_breast
 from radiopipe.imaging.mammogram_patches import cut_patches
 from radiopipe.imaging.read import read_image
+from radiopipe.synthetic.dicom import write_series
 from radiopipe.synthetic.mammography import mammogram
 
 # Model-labelled points on the burned-in labels and bright film edges: (x, y) in thousandths of the picture.
@@ -114,3 +115,18 @@ def test_what_is_not_a_whole_oblique_view_is_refused(generated):
 def test_a_real_crop_from_inside_a_breast_is_refused(data):
     with pytest.raises(InputError, match="no breast"):
         cut_patches(read_image(data / "formats" / "mammogram_crop" / "crop.dcm"), 224, 105, 0.45)
+
+
+def test_a_right_monochrome1_dicom_gives_the_patches_of_the_left_picture(generated, tmp_path):
+    array, _ = generated
+    stored = 4095 - array[None, :, ::-1].astype(np.uint16) * 16
+    tags = dict.fromkeys(
+        ["PixelSpacing", "ImagePositionPatient", "ImageOrientationPatient", "SliceThickness"]
+    )
+    tags |= {"Modality": "MG", "PhotometricInterpretation": "MONOCHROME1", "ViewPosition": "MLO"}
+    write_series(tmp_path, stored, Grid(stored.shape), ImagerPixelSpacing=[0.6, 0.6], **tags)
+    found, expected = (
+        cut_patches(image, 224, 105, 0.3) for image in (read_image(tmp_path), view(array, 0.6))
+    )
+    assert found.breast.mirrored
+    np.testing.assert_allclose(found.pixels, expected.pixels, atol=0.01)

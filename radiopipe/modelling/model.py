@@ -70,10 +70,11 @@ class Model:
         """Refuse sites that its ComBat was not fitted to."""
         for combat in (leaf.combat for leaf in self.leaves if leaf.combat is not None):
             if unseen := sorted(set(sites) - set(combat.sites)):
+                names = listing(f"site '{site}'" if site else "a case with no site" for site in unseen)
                 raise InputError(
                     f"{source}: ComBat was fitted to the sites {listing(combat.sites)}, and cannot harmonise "
-                    f"{listing(f'site {str(site)!r}' if site else 'a case with no site' for site in unseen)}. "
-                    "Correct the 'site' column, or fit with that site in the training set or with 'combat: false'."
+                    f"{names}. Correct the 'site' column, or fit with that site in the training set or with "
+                    "'combat: false'."
                 )
 
     def prepare(self, values: NDArray, position: Mapping[str, int], sites: Any = None) -> NDArray:

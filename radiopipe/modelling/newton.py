@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-# From scores and 0/1 targets to each case's loss, its gradient, and its Hessian (models, scores, scores, cases).
+# From scores and 0/1 targets to each case's loss, gradient and Hessian (models, scores, scores, cases).
 Loss = Callable[[NDArray, NDArray], tuple[NDArray, NDArray, NDArray]]
 
 LAST_STEP = 1e-4  # convergence is quadratic, so a step this small leaves an error near its square

@@ -33,7 +33,8 @@ def cosine_filter(
         visits = visits[np.argsort(names[visits], kind="stable")]
     if threshold < 1:
         goal = enough if enough and order == "f" else len(visits)
-        visits = _survivors(cleaned, visits, threshold, center, strength if order == "fae" else None, goal)
+        kept = _survivors(cleaned, visits, threshold, center, strength if order == "fae" else None, goal)
+        visits = visits[np.isin(visits, kept)]
     return visits[np.argsort(-strength[visits], kind="stable")]
 
 

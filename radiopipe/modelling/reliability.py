@@ -50,8 +50,8 @@ def measure_reliability(table: FeatureTable, train: NDArray, settings: IccSettin
         if patients[kind] < settings.min_patients:
             raise InputError(
                 f"{table.path}: only {patients[kind]} training patients have a '{kind}', and the ICC filter "
-                f"needs {settings.min_patients}. Outline more of them again, or put 'icc: {{enabled: false}}' "
-                "in the pipeline file."
+                f"needs {settings.min_patients}. Outline more of them again, or put "
+                "'icc: {enabled: false}' in the pipeline file."
             )
         rows, places = np.transpose(pairs)
         iccs[kind] = icc(np.stack([table.values[rows], repeat.values[places]], axis=1), settings.form)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from radiopipe.cohort.exclusion import exclusion_reasons
 from radiopipe.cohort.labels import Labels, encode_labels
-from radiopipe.cohort.splits import assign_splits
+from radiopipe.cohort.splits import assign_splits, join_by_image
 from radiopipe.cohort.table import FeatureTable
 from radiopipe.errors import InputError, listing
 from radiopipe.providers.base import Learned
 from radiopipe.study.pipeline import Pipeline
 
 logger = logging.getLogger(__name__)
+
+TELLING_VALUES = 10  # two patients may well share fewer, such as age, stage and grade
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,11 @@ class Cohort:
 
     table: FeatureTable
     labels: Labels
+    patients: NDArray  # each row's; IDs that share a scan count as one patient
     splits: NDArray
     is_drawn: bool  # whether the split was drawn here, and not given
     left_out: dict[str, int]
     learned: dict[str, Learned]
-
-    @cached_property
-    def patients(self) -> NDArray:
-        return np.array(self.table.patient_ids)
 
     @cached_property
     def sites(self) -> NDArray:
@@ -47,7 +46,7 @@ class Cohort:
         """Which rows a provider's training saw, by their patient's ID or by their image."""
         learned, hashes = self.learned[provider], self.table.column("image_hash")
         by_image = np.isin(hashes, learned.image_hashes) if hashes else False
-        return np.isin(self.patients, learned.seen) | by_image
+        return np.isin(self.table.patient_ids, learned.seen) | by_image
 
 
 def load_cohort(table: FeatureTable, pipeline: Pipeline) -> Cohort:
@@ -78,21 +77,24 @@ def load_cohort(table: FeatureTable, pipeline: Pipeline) -> Cohort:
         for name, entry in table.record.get("providers", {}).items()
         if entry.get("learned")
     }
+    patients = np.array(join_by_image(table.patient_ids, table.column("image_hash")))
     given = _given_split(table, learned)
-    cohort = Cohort(
-        table,
-        labels,
-        _split(table, labels, given, pipeline, {who for each in learned.values() for who in each.seen}),
-        not any(given),
-        {reason: count for reason, count in left_out.items() if count},
-        learned,
+    splits = (
+        assign_splits(table.patient_ids, labels.codes, given, source=table.path)
+        if any(given)
+        else draw_split(patients, labels.codes, pipeline, pipeline.seed)
     )
+    if "train" not in splits:
+        raise InputError(f"{table.path}: no case has the split 'train'. To apply a model, use 'predict'.")
+    left_out = {reason: count for reason, count in left_out.items() if count}
+    cohort = Cohort(table, labels, patients, splits, not any(given), left_out, learned)
     for provider in learned:
         _refuse_leaks(cohort, provider)
-    return cohort
+    _refuse_shared_scans(cohort)
+    return _with_test_set(cohort)
 
 
-def draw_split(patients: list[str], codes: NDArray, pipeline: Pipeline, seed: int) -> NDArray:
+def draw_split(patients: NDArray, codes: NDArray, pipeline: Pipeline, seed: int) -> NDArray:
     """The pipeline's random split for a seed."""
     sizes = pipeline.evaluation
     return assign_splits(
@@ -100,14 +102,19 @@ def draw_split(patients: list[str], codes: NDArray, pipeline: Pipeline, seed: in
     )
 
 
-def shared_images(cohort: Cohort) -> int:
-    """How many test cases have the very image of a training case, under another patient's ID."""
-    hashes = np.array(cohort.table.column("image_hash") or [""] * len(cohort.splits))
-    return int(np.isin(hashes[cohort.rows("test")], list(set(hashes[cohort.rows("train")]) - {""})).sum())
+def repeated_rows(cohort: Cohort) -> list[str]:
+    """The test cases whose many feature values are all a training case's, which suggests one patient twice."""
+    values = cohort.table.values
+    training = {hash(values[row].tobytes()) for row in cohort.rows("train")}
+    return [
+        cohort.table.case_ids[row]
+        for row in cohort.rows("test")
+        if hash(values[row].tobytes()) in training and len(np.unique(values[row])) > TELLING_VALUES
+    ]
 
 
 def _given_split(table: FeatureTable, learned: dict[str, Learned]) -> list[str]:
-    """The table's split, with blanks filled from a trained provider's. A patient new to that is a test one."""
+    """The table's split, with blanks from a trained provider's. A patient new to that is a test one."""
     given = table.splits or [""] * len(table.case_ids)
     if not learned:
         return given
@@ -115,42 +122,46 @@ def _given_split(table: FeatureTable, learned: dict[str, Learned]) -> list[str]:
     return [cell or split_of.get(who, "test") for cell, who in zip(given, table.patient_ids, strict=True)]
 
 
-def _split(
-    table: FeatureTable, labels: Labels, given: list[str], pipeline: Pipeline, seen: set[str]
-) -> NDArray:
-    if not any(given):
-        return draw_split(table.patient_ids, labels.codes, pipeline, pipeline.seed)
-    splits = assign_splits(table.patient_ids, labels.codes, given, source=table.path)
-    if "train" not in splits:
-        raise InputError(f"{table.path}: no case has the split 'train'. To apply a model, use 'predict'.")
-    is_validation = splits == "validation"
-    if (
-        "test" not in splits
-        and is_validation.any()
-        and seen.isdisjoint(np.array(table.patient_ids)[is_validation])
-    ):
-        logger.info("The table has no test cases, so its validation cases are the test set.")
-        splits[is_validation] = "test"
-    return splits
+def _with_test_set(cohort: Cohort) -> Cohort:
+    """Many studies call their one held-out set "validation". If no provider saw it, it is the test set."""
+    rows = cohort.rows("validation")
+    if "test" in cohort.splits or not len(rows) or any(cohort.seen_by(p)[rows].any() for p in cohort.learned):
+        return cohort
+    logger.info("The table has no test cases, so its validation cases are the test set.")
+    return replace(cohort, splits=np.where(cohort.splits == "validation", "test", cohort.splits))
+
+
+def _refuse_shared_scans(cohort: Cohort) -> None:
+    split_of = dict(zip(cohort.patients, cohort.splits, strict=True))
+    divided = [
+        who for who, split in zip(cohort.patients, cohort.splits, strict=True) if split_of[who] != split
+    ]
+    if divided:
+        cases = listing(np.array(cohort.table.case_ids)[cohort.patients == divided[0]])
+        raise InputError(
+            f"{cohort.table.path}: the cases {cases} share an image but are on both sides of the 'split', "
+            "which would leak. Put them in one split, or remove the copies."
+        )
 
 
 def _refuse_leaks(cohort: Cohort, provider: str) -> None:
-    learned, path = cohort.learned[provider], cohort.table.path
+    learned, path, patients = cohort.learned[provider], cohort.table.path, np.array(cohort.table.patient_ids)
     if learned.classes != cohort.labels.classes:
         raise InputError(
             f"{path}: '{provider}' was trained for the classes {listing(learned.classes)}, but the outcome "
             f"here has {listing(cohort.labels.classes)}. Use the same outcome settings as in training."
         )
-    if len(leaked := np.unique(cohort.patients[cohort.seen_by(provider) & (cohort.splits == "test")])):
+    if len(leaked := np.unique(patients[cohort.seen_by(provider) & (cohort.splits == "test")])):
         raise InputError(
             f"{path}: the provider '{provider}' was trained on test patient {listing(leaked)}, so the test "
             "would leak. Keep the split that it was trained with, or train it again on the new one."
         )
     hashes = cohort.table.column("image_hash")
     if hashes and learned.image_hashes and learned.out_of_fold:
-        unknown = np.isin(cohort.patients, learned.seen) & ~np.isin(hashes, [*learned.image_hashes, ""])
+        unknown = np.isin(patients, learned.seen) & ~np.isin(hashes, [*learned.image_hashes, ""])
         if unknown.any():
             raise InputError(
-                f"{path}: patient {listing(np.unique(cohort.patients[unknown]))} has a scan that was changed or "
-                f"added after '{provider}' was trained on them, so its score is not out of fold. Train it again."
+                f"{path}: patient {listing(np.unique(patients[unknown]))} has a scan that was changed or "
+                f"added after '{provider}' was trained on them, so its score is not out of fold. "
+                "Train it again."
             )

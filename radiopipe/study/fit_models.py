@@ -92,7 +92,7 @@ class Development:
         return fitted.model.probabilities(self.inputs(fitted.model, rows))
 
     def _for_cutoff(self, plan: Plan, learner: Learner, model: Model) -> tuple[NDArray, NDArray]:
-        """Rows and their probabilities: out of fold, or else of the cases that a provider was not fitted to."""
+        """Rows and their probabilities: out of fold, or else of cases that a provider was not fitted to."""
         codes, classes = self.cohort.labels.codes, len(self.cohort.labels.classes)
         if plan.in_sample:
             rows = self.cohort.rows("validation")
@@ -104,8 +104,8 @@ class Development:
                 return rows[scored], probabilities[scored]
             if plan.is_score:
                 raise InputError(
-                    f"{self.cohort.table.path}: outside the test set, '{plan.name}' has no score for some class, "
-                    "so no cutoff can be found. Add validation patients, or train with folds."
+                    f"{self.cohort.table.path}: outside the test set, '{plan.name}' has no score for some "
+                    "class, so no cutoff can be found. Add validation patients, or train with folds."
                 )
         return self.train, learner.tune().probabilities
 
@@ -157,8 +157,8 @@ class Development:
                     else ""
                 )
                 raise InputError(
-                    f"{self.cohort.table.path}: too few events for {folds} folds: the training set has {count} "
-                    f"patient{'s' * (count != 1)} of class '{name}'. Add patients{fewer}."
+                    f"{self.cohort.table.path}: too few events for {folds} folds: the training set has "
+                    f"{count} patient{'s' * (count != 1)} of class '{name}'. Add patients{fewer}."
                 )
 
     def _require_scores(self, plan: Plan, rows: NDArray) -> None:

@@ -51,8 +51,8 @@ class Plan:
             )
         if self.learned and not self.is_score:
             return (
-                f"The model is fitted to scores from {listing(self.learned)}, whose training saw the outcomes "
-                "of every fold, so cross-validation would be optimistic."
+                f"The model is fitted to scores from {listing(self.learned)}, whose training saw the "
+                "outcomes of every fold, so cross-validation would be optimistic."
             )
         return ""
 
@@ -125,14 +125,14 @@ def _score_columns(columns: NDArray, cohort: Cohort, place: str) -> NDArray:
         found = [column for name in wanted for column in scores if features[column].endswith(f".{name}")]
         if len(found) != len(wanted):
             raise InputError(
-                f"{place}: 'classifier: score' takes one provider's 'score', or its 'score.CLASS' for each of "
-                f"{listing(classes)}, but the set has {listing(features[column] for column in scores)}."
+                f"{place}: 'classifier: score' takes one provider's 'score', or its 'score.CLASS' for each "
+                f"of {listing(classes)}, but the set has {listing(features[column] for column in scores)}."
             )
     values = cohort.table.values[:, found]
     if ((values < 0) | (values > 1)).any():
         raise InputError(
-            f"{place}: '{features[found[0]]}' is not a probability from 0 to 1, so 'classifier: score' cannot "
-            "take it. Fit a classifier to it, or list it under evaluation.readers."
+            f"{place}: '{features[found[0]]}' is not a probability from 0 to 1, so 'classifier: score' "
+            "cannot take it. Fit a classifier to it, or list it under evaluation.readers."
         )
     return np.array(found)
 
@@ -141,11 +141,11 @@ def _refuse_fusion_without_folds(plan: Plan, in_sample: list[str], place: str) -
     scores = list(filter(_SCORE.fullmatch, in_sample))
     if scores and not plan.is_score:
         raise InputError(
-            f"{place}: '{scores[0]}' is not out of fold for training patients, so no model may be fitted to it. "
-            "Fusion needs folds: set 'folds: 3' for the network, or judge its score alone."
+            f"{place}: '{scores[0]}' is not out of fold for training patients, so no model may be fitted "
+            "to it. Fusion needs folds: set 'folds: 3' for the network, or judge its score alone."
         )
     if in_sample and len(plan.parts) > 1:
         raise InputError(
-            f"{place}: late fusion needs out-of-fold scores, but '{in_sample[0]}' comes from a model that saw "
-            "the training patients' outcomes. Fuse that provider's score, from a network with folds."
+            f"{place}: late fusion needs out-of-fold scores, but '{in_sample[0]}' comes from a model that "
+            "saw the training patients' outcomes. Fuse that provider's score, from a network with folds."
         )

@@ -13,7 +13,7 @@ from radiopipe.modelling.nested import Nested
 from radiopipe.modelling.search import Search
 from radiopipe.report import study as report
 from radiopipe.report.wording import counted
-from radiopipe.study.fit_cohort import shared_images
+from radiopipe.study.fit_cohort import repeated_rows
 from radiopipe.study.fit_models import Development, Fitted
 from radiopipe.study.fit_plan import Part
 from radiopipe.study.fit_validation import Further
@@ -169,7 +169,8 @@ def _validation_methods(development: Development, sets: Sequence[Fitted], furthe
     if any(not fitted.plan.no_cv_reason for fitted in sets):
         parts.append(
             f"Cross-validation on the training set was nested: for each of {wanted.folds} stratified folds, "
-            f"every step from imputation to the cutoff was fitted and chosen again on the other {wanted.folds - 1}."
+            f"every step from imputation to the cutoff was fitted and chosen again on the other "
+            f"{wanted.folds - 1}."
         )
     parts += [
         f"'{s.plan.name}' has no cross-validated figure. {s.plan.no_cv_reason}"
@@ -193,27 +194,28 @@ def _validation_methods(development: Development, sets: Sequence[Fitted], furthe
         )
     if further.repeated:
         parts.append(
-            f"The whole development was repeated on {wanted.repeats} random splits, the first being the main one."
+            f"The development was repeated on {wanted.repeats} random splits, the main one included."
         )
     if further.permuted:
         parts.append(
-            f"For the permutation test, it was repeated with {wanted.permutations:,} shuffles of the training patients' outcomes."
+            f"For the permutation test, the nested cross-validation was repeated on {wanted.permutations:,} "
+            "shuffles of the training patients' outcomes."
         )
     if further.skipped:
         parts.append(
-            f"This further validation was not possible for {listing(further.skipped)}, which use trained providers."
+            f"Further validation passed over {listing(further.skipped)}, for using trained providers."
         )
     return list(filter(None, parts))
 
 
 def _limits(development: Development, primary: Fitted) -> list[str]:
     limits = []
-    if shared := shared_images(development.cohort):
+    if copies := repeated_rows(development.cohort):
         limits.append(
-            f"The image of {counted(shared, 'test case')} is also in the training set, under another patient. "
-            "If it is one patient, the test figures are too good: give their cases one patient_id."
+            f"Every feature of {counted(len(copies), 'test case')} equals a training case's. If that is one "
+            "patient under two IDs, the test figures are too good: give both one patient_id."
         )
-        logger.warning(limits[-1])
+        logger.warning(f"{limits[-1]} See {listing(copies)}.")
     is_found = not isinstance(development.pipeline.evaluation.cutoff, float)
     if is_found and primary.plan.in_sample and np.array_equal(primary.cutoff_rows, development.train):
         limits.append(

@@ -51,7 +51,8 @@ def check_further(cohort: Cohort, plans: Sequence[Plan], pipeline: Pipeline) -> 
         )
     if wanted.repeats > 1 and not cohort.is_drawn and not cohort.learned:
         raise InputError(
-            f"{path} fixes its own 'split', so it cannot be drawn again. Remove the column, or evaluation.repeats."
+            f"{path} fixes its own 'split', so it cannot be drawn again. Remove that column, or "
+            "evaluation.repeats."
         )
 
 
@@ -109,7 +110,7 @@ def _on_another_split(
     cohort: Cohort, plans: Sequence[Plan], pipeline: Pipeline, seed: int
 ) -> dict[str, float]:
     codes = cohort.labels.codes
-    splits = draw_split(cohort.table.patient_ids, codes, pipeline, seed)
+    splits = draw_split(cohort.patients, codes, pipeline, seed)
     test = np.flatnonzero(splits == "test")
     try:
         development = Development(cohort, pipeline, np.flatnonzero(splits == "train"), seed)

@@ -7,6 +7,7 @@ import logging
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,17 @@ class ModelFile:
     pipeline: Pipeline  # only the sections on the outcome and its evaluation
     providers: dict[str, dict[str, Any]]  # each one's type and settings; empty for a table made elsewhere
     training: Fingerprints
+
+    @cached_property
+    def cautions(self) -> list[str]:
+        """What users of a model must be told if its own study did not show it to work."""
+        if not (self.folder / "results.json").is_file():
+            return []
+        results = read_json(self.folder / "results.json")
+        primary = results["models"][results["primary"]]
+        if (((primary["test"] or primary["cv"] or {}).get("auc") or {}).get("low") or 0) > 0.5:
+            return []
+        return ["In its own study, this model was not shown to be better than chance. Do not rely on it."]
 
 
 def freeze(fitted: Fitted) -> Frozen:

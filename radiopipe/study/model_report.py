@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from radiopipe.cohort.splits import join_by_image
 from radiopipe.cohort.table import FeatureTable
 from radiopipe.modelling.classifiers import Linear
 from radiopipe.modelling.cleaning import without_overflow
@@ -77,4 +78,5 @@ def described_cases(
     table: FeatureTable, codes: NDArray, classes: list[str], splits: list[str]
 ) -> report.Cases:
     """The table's cases, with the columns that describe them."""
-    return report.Cases(table.case_ids, table.patient_ids, codes, classes, splits, table.meta)
+    patients = join_by_image(table.patient_ids, table.column("image_hash"))
+    return report.Cases(table.case_ids, patients, codes, classes, splits, table.meta)

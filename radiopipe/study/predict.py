@@ -81,11 +81,11 @@ def predict(
         results = write_results(study, draft, render=report)
         if report:
             from radiopipe.report.sheets import write_sheets
-            from radiopipe.study.predict_sheets import cautions, sheet_details
+            from radiopipe.study.predict_sheets import sheet_details
 
             model, x = application.models[application.primary].model, application.inputs[application.primary]
             details = sheet_details(model, x, table.case_ids, application.warnings, pictures)
-            write_sheets(study, draft, details, cautions(stored.folder))
+            write_sheets(study, draft, details, stored.cautions)
     lines = [results.summary(), f"Predictions: {output / 'predictions.csv'}"]
     lines += [f"Patients' sheets: {output / 'patients'}", f"Report: {output / 'report.html'}"] * report
     return Prediction(output, results.content, "\n".join(lines), failed | application.unscored)
@@ -110,7 +110,7 @@ def _codes(table: FeatureTable, stored: ModelFile, column: str, positive: str | 
         ).codes
     if settings.cut and column != stored.pipeline.outcome.column and set(table.labels) <= {"", "0", "1"}:
         raise InputError(
-            f"{table.path}: the model's outcome was cut from '{stored.pipeline.outcome.column}', but '{column}' "
-            "holds only 0 and 1. If those are the classes already, add --positive 1."
+            f"{table.path}: the model's outcome was cut from '{stored.pipeline.outcome.column}', but "
+            f"'{column}' holds only 0 and 1. If those are the classes already, add --positive 1."
         )
     return encode_labels(table.labels, settings, table.path).codes

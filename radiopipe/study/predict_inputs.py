@@ -1,4 +1,4 @@
-"""New cases as a feature table that a stored model may read: from a table, a manifest or a folder of images."""
+"""New cases as a table that a stored model may read: from a table, a manifest or a folder of images."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -38,8 +38,8 @@ def extraction_pipeline(stored: ModelFile, outcome_column: str, source: Path) ->
     """The stored settings of the providers that the models need."""
     if not stored.providers:
         raise InputError(
-            f"{source}: this model was fitted to a table without radiopipe's features.json, so the extraction "
-            "settings are unknown. Give a feature table made in the same way as that one."
+            f"{source}: this model was fitted to a table without radiopipe's features.json, so the "
+            "extraction settings are unknown. Give a feature table made in the same way as that one."
         )
     entries = {name: stored.providers[name] for name in _needed_providers(stored)}
     kept = stored.pipeline
@@ -66,8 +66,8 @@ def as_manifest(source: Path, pipeline: Pipeline) -> Iterator[Path]:
     columns = {column for provider in providers for column in [*provider.images(), *provider.masks()]}
     if len(columns) != 1 or any(provider.masks() for provider in providers):
         raise InputError(
-            f"{source} is a folder, but this model needs more than one image for each case ({listing(sorted(columns))}). "
-            "Give a manifest; 'radiopipe scan' drafts one."
+            f"{source} is a folder, but this model needs more than one image for each case "
+            f"({listing(sorted(columns))}). Give a manifest; 'radiopipe scan' drafts one."
         )
     endings = tuple(ending for kind in Format for ending in kind.value)
     files = [file for file in files_under(source) if file.name.lower().endswith(endings) or sniff(file)]

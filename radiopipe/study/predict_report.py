@@ -118,8 +118,9 @@ class Application:
 
     def _methods(self) -> dict[str, str]:
         methods = {
-            "Application": "The stored models and their frozen cutoffs were applied unchanged. Patients that a "
-            "model was trained on were sought by image content, feature values and ID, and left out of the figures."
+            "Application": "The stored models and their frozen cutoffs were applied unchanged. Patients "
+            "that a model was trained on were sought by image content, feature values and ID, and left out "
+            "of the figures."
         }
         for name, frozen in self.models.items():
             methods["Model" if len(self.models) == 1 else f"Model '{name}'"] = frozen.methods
@@ -133,7 +134,7 @@ class Application:
             (self.overlap.same_id_only, "Counted as new, with a training patient's ID but other data: {}."),
             (self.far, "Far outside the training range, so that the result is unreliable: {}."),
         ]
-        limits = []
+        limits = [*self.stored.cautions]
         for found, text in findings:
             if cases := [case for case, is_found in zip(self.table.case_ids, found, strict=True) if is_found]:
                 limits.append(text.format(counted(len(cases), "case")))

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radiopipe.cohort.manifest import Row, read_manifest
-from radiopipe.files import read_json
 from radiopipe.modelling.explain import contributions
 from radiopipe.modelling.model import Model
 from radiopipe.progress import track
@@ -41,18 +40,6 @@ def sheet_details(
         )
         for row, effect in zip(rows, effects, strict=True)
     }
-
-
-def cautions(model_dir: Path) -> list[str]:
-    """What every sheet must say about a model that its own study did not show to work."""
-    if not (model_dir / "results.json").is_file():
-        return []
-    results = read_json(model_dir / "results.json")
-    primary = results["models"][results["primary"]]
-    auc = (primary["test"] or primary["cv"] or {}).get("auc") or {}
-    if (auc.get("low") or 0) > 0.5:
-        return []
-    return ["In its own study, this model was not shown to be better than chance. Do not use this result."]
 
 
 def outlines(

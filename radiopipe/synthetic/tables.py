@@ -21,7 +21,7 @@ def make_features(
     """Values (cases, features) and labels, for classes of these `sizes` in random order.
 
     Columns come in correlated runs of `family`, each on its own scale and offset, as radiomic features do.
-    The first `informative` runs are shifted by `effect` standard deviations, each in one class past the first.
+    The first `informative` runs are shifted by `effect` SD, each in one class past the first.
     """
     random = np.random.default_rng(seed)
     labels = random.permutation(np.repeat(np.arange(len(sizes)), sizes))

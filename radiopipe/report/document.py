@@ -53,7 +53,7 @@ class Table:
         needs = []
         for index, title in enumerate(self.header):
             longest = max((len(row[index]) for row in rows), default=0)
-            word = max(map(len, title.split()), default=0)
+            word = max(map(_width, title.split()), default=0)
             needs.append(
                 max(longest, min(word + 1, 16), min(len(title), 18 if len(self.header) < 6 else 12)) + 3
             )
@@ -143,12 +143,13 @@ class Document:
         return scale
 
 
+def _width(text: str) -> float:
+    """In average characters. Capitals and CJK are wider."""
+    return sum(2.1 if east_asian_width(one) in "WF" else 1.45 if one.isupper() else 1 for one in text)
+
+
 def _lines(text: str, line: float) -> int:
-    """How many lines a text takes, at `line` average characters a line. Capitals and CJK are wider."""
-    width = sum(
-        2.1 if east_asian_width(letter) in "WF" else 1.45 if letter.isupper() else 1 for letter in text
-    )
-    return ceil(width / line)
+    return ceil(_width(text) / line)
 
 
 def _height(blocks: Sequence[Block], line: float) -> float:

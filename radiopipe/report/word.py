@@ -50,7 +50,7 @@ _SHADES = {"Rule": "EEF4F8", "Warning": "FDF1E7", "Code": "F5F6F7"}
 def write_word(document: Document, pngs: dict[int, bytes], path: Path) -> None:
     """`pngs` holds each chart's or picture's image, by the block's `id`."""
     writer = _Writer(document, pngs)
-    writer.scale = document.front_scale()
+    writer.scale = min(1, 1.06 * document.front_scale())  # Word sets lines closer than a browser
     writer.text(writer.file, f"{document.kicker}  |  For research use only".upper(), "Kicker", bold=True)
     writer.text(writer.file, document.title, "Title", bold=True)
     writer.blocks(writer.file, document.front, TEXT_WIDTH)

@@ -4,9 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -21,25 +19,13 @@ from radiopipe.report.rivals import find_column, rival
 from radiopipe.report.study import Cases, Model, Study
 from radiopipe.settings import validate
 from radiopipe.stats.settings import CutoffRule, IntervalSettings
+from radiopipe.study.finished import Finished
 from radiopipe.study.pipeline import Pipeline, PipelineLike, load_pipeline
 from radiopipe.study.score_sheet import ScoreSheet, read_scores, score_columns
 
 logger = logging.getLogger(__name__)
 
 MOST_COLUMNS = 100
-
-
-@dataclass(frozen=True)
-class Compared:
-    """What `compare` did. `results` is the content of results.json."""
-
-    folder: Path
-    results: dict[str, Any] = field(repr=False)
-    lines: str = field(repr=False)
-    failed: dict[str, str] = field(default_factory=dict)
-
-    def summary(self) -> str:
-        return self.lines
 
 
 def compare(
@@ -56,7 +42,7 @@ def compare(
     seed: int | None = None,
     encoding: str | None = None,
     report: bool = True,
-) -> Compared:
+) -> Finished:
     """Judge each column of scores or calls in the sheet `scores`, and write the results folder `output`.
 
     `columns` picks and orders them; the first is the primary one. `any_of` adds OR-combinations, each as
@@ -91,7 +77,7 @@ def compare(
     with output_folder(output) as draft:
         results = write_results(study, draft, render=report)
     last = f"Report: {output / 'report.html'}" if report else f"Results: {output / 'results.json'}"
-    return Compared(output, results.content, f"{results.summary()}\n{last}")
+    return Finished(output, results.content, f"{results.summary()}\n{last}")
 
 
 def _cases(

@@ -29,7 +29,9 @@ BREAST = {
     "networks": {
         "resnet18": {
             "input": {"size": 128},
-            "training": {"epochs": 12, "learning_rate": 5e-4, "cosine": True},
+            "architecture": {"linear_probe": True},
+            "training": {"epochs": 5, "learning_rate": 5e-5, "cosine": True},
+            "folds": 5,
             "augment": {"flip_horizontal": 0.5, "rotate": 0.5},
         },
         "repvgg_cbam": {
@@ -125,7 +127,7 @@ def ablation(folder):
     print_table(["Network", "Parameters", "Fold 1", "Fold 2", "Fold 3", "Ensemble macro-AUC"], rows)
 
 
-def shuffled(folder, repeats=10):
+def shuffled(folder, repeats=5):
     """Real images with shuffled labels: networks that memorise them must still be reported at chance."""
     rows = read_manifest(BREAST_MANIFEST).rows
     found, memorised = [], []
@@ -135,7 +137,7 @@ def shuffled(folder, repeats=10):
         cells = [[row.case_id, *row.paths("image"), *row.paths("mask")] for row in rows]
         labelled = [[*row, label] for row, label in zip(cells, labels, strict=True)]
         write_sheet(manifest, ["case_id", "image", "mask", "label"], labelled)
-        radiopipe.run(manifest, output, SHUFFLED, seed=seed)
+        radiopipe.run(manifest, output, SHUFFLED, seed=seed, jobs=1)
         found.append(read_json(output / "results.json")["models"])
         memorised.append(own_auc(output / "networks" / "last", manifest))
     print(f"AUC of 'last' on the patients it trained on: {min(memorised):.3f} at the lowest\n")

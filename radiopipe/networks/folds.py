@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from radiopipe.cohort.splits import patient_folds, split_patients
 from radiopipe.errors import InputError
-from radiopipe.networks.network import Task, reproducible
+from radiopipe.networks.network import Task, device, reproducible
 from radiopipe.networks.record import Fold, History, Member, Trial
 from radiopipe.networks.registry import build_network
 from radiopipe.networks.samples import Arrays
@@ -31,6 +31,7 @@ class Dataset:
     patients: np.ndarray
     extra: np.ndarray
     classes: list[str]
+    groups: dict[str, str] = field(default_factory=dict)  # patients of one group are never parted
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -44,19 +45,21 @@ class Dataset:
     def deal(self, patients: Collection[str], parts: int, seed: int) -> list[tuple[list[str], list[str]]]:
         """For each stratified fold of the patients: the others, and its own."""
         rows = self.rows(patients)
-        fold_of = patient_folds(self.patients[rows], self.labels[rows], parts, seed)
+        fold_of = patient_folds(self._groups(rows), self.labels[rows], parts, seed)
         return [self._sides(rows, fold_of == fold) for fold in range(parts)]
 
     def set_aside(self, patients: Collection[str], share: float, seed: int) -> tuple[list[str], list[str]]:
         """The rest, and a stratified share of the patients."""
         rows = self.rows(patients)
-        part_of = split_patients(self.patients[rows], self.labels[rows], [1 - share, share], seed)
+        part_of = split_patients(self._groups(rows), self.labels[rows], [1 - share, share], seed)
         return self._sides(rows, part_of == 1)
 
+    def _groups(self, rows: np.ndarray) -> list[str]:
+        return [self.groups.get(patient, patient) for patient in self.patients[rows]]
+
     def _sides(self, rows: np.ndarray, chosen: np.ndarray) -> tuple[list[str], list[str]]:
-        return np.unique(self.patients[rows[~chosen]]).tolist(), np.unique(
-            self.patients[rows[chosen]]
-        ).tolist()
+        patients = self.patients[rows]
+        return np.unique(patients[~chosen]).tolist(), np.unique(patients[chosen]).tolist()
 
 
 def plan_folds(data: Dataset, split: dict[str, str], settings: NetworkSettings, seed: int) -> list[Fold]:
@@ -144,11 +147,12 @@ class FoldJob:
         with reproducible():
             torch.manual_seed(self.seed)
             task = Task(data.shapes, len(data.classes), pretrained=not self.start)
-            network = build_network(settings.architecture, task)
+            network = build_network(settings.architecture, task).to(device())
             if self.start:
                 network.load_state_dict(load_file(self.start[1]))
             else:
                 network.calibrate(data.arrays, rows)
+                network.warm_start(data.arrays, data.labels, rows)
             trainer = Trainer(
                 network, settings, data.arrays, data.labels, rows, data.rows(validation, extras), self.seed
             )

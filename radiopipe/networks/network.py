@@ -70,6 +70,9 @@ class Network(nn.Module, ABC):
     def calibrate(self, arrays: Arrays, rows: np.ndarray) -> None:
         """Learn what `normalise` needs from these training rows, into buffers, which are stored."""
 
+    def warm_start(self, arrays: Arrays, labels: np.ndarray, rows: np.ndarray) -> None:
+        """Learn starting weights from these training rows, after `calibrate`."""
+
     def normalise(self, arrays: Arrays) -> Arrays:
         """Scale samples without changing them in place. It runs once for each fold, before augmentation."""
         return arrays

@@ -92,6 +92,8 @@ class TimmArchitecture(Settings):
     """Start from the model's published weights, or from `weights`. If false, start at random."""
     weights: SettingsPath | None = None
     """A local file or folder with the starting weights, in place of a download."""
+    linear_probe: bool = False
+    """For small cohorts: fit the head to the pretrained features first, and freeze the batch norms."""
 
     @model_validator(mode="after")
     def _check_weights(self) -> Self:

@@ -24,6 +24,7 @@ from radiopipe.stats.auc import auc
 
 log = logging.getLogger(__name__)
 State = dict[str, Tensor]
+NOTE_SECONDS = 60  # between lines of progress, for logs that show no bar
 SAVE_SHARE = 0.02  # of training time, at most, goes on writing the state that a later run resumes from
 
 
@@ -88,13 +89,16 @@ class Trainer:
         training, history = self.settings.training, self.history
         if history.finished:
             return self.best, history
-        next_save = 0.0
+        next_save, next_note = 0.0, time.monotonic() + NOTE_SECONDS
         for epoch in track(range(len(history.train_loss), training.epochs), title):
             if not self.run_epoch(epoch):
                 self._diverged(title, epoch)
                 break
             if epoch - history.kept == training.patience:
                 break
+            if time.monotonic() >= next_note:
+                next_note = time.monotonic() + NOTE_SECONDS
+                log.info("%s: epoch %d, validation loss %.3f.", title, epoch + 1, history.validation_loss[-1])
             if (start := time.monotonic()) >= next_save:
                 self._save(state_file)
                 next_save = start + (time.monotonic() - start) / SAVE_SHARE

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -82,7 +83,8 @@ def train(
     try:
         with FileLock(output / f"{INVENTORY}.training.lock", timeout=0):
             tested, failed = _train_all(cohort, pipeline.networks, pipeline.seed, folders, output / WORK)
-            shutil.rmtree(output / WORK, ignore_errors=True)
+            with suppress(OSError):  # it may hold another pipeline's unfinished networks
+                (output / WORK).rmdir()
     except Timeout:
         raise InputError(f"Another radiopipe is training in {output}. Wait, or choose another -o.") from None
     results = compare_networks(tested, pipeline.evaluation, pipeline.seed)
@@ -159,6 +161,8 @@ def _train_all(
         failed |= decoded.failed
         for name, settings in group:
             earlier = TrainedNetwork(folders[settings.start_from]) if settings.start_from else None
-            trained = train_network(name, settings, decoded, seed, folders[name], work, earlier)
+            own_work = work / folders[name].name
+            trained = train_network(name, settings, decoded, seed, folders[name], own_work, earlier)
+            shutil.rmtree(own_work, ignore_errors=True)
             tested.append(score_test_cases(name, trained, decoded))
     return tested, failed

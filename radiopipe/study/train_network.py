@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shutil
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -78,7 +77,6 @@ def train_network(
         for member in members:
             (work / member.file).replace(draft / member.file)
         record.write(draft)
-    shutil.rmtree(work)
     return TrainedNetwork(folder, record, device())
 
 

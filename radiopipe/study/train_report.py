@@ -51,13 +51,13 @@ def write_training_report(
     folder: Path, tested: list[Tested], results: dict[str, Any], sections: list[Section], pipeline: Pipeline
 ) -> Path:
     """Write training.json and training.html, and return the latter."""
-
     write_json(folder / "training.json", plain(results))
     front: list[Block] = [
         Paragraph(
             "No network met the test patients in training or in the choice of its checkpoint. Picking the "
             "best row of a table below would use them, and flatter that row."
-        )
+        ),
+        _sizes(results["networks"]),
     ]
     if pipeline.report.synthetic:
         front.insert(0, Paragraph(SYNTHETIC, "Synthetic data.", "warning"))
@@ -72,6 +72,16 @@ def write_training_report(
     return folder / "training.html"
 
 
+def _sizes(networks: dict[str, Any]) -> Table:
+    """Times differ from run to run, so this table stays out of the study's own report."""
+    rows = [
+        [name, f"{one['parameters']:,}", significant(one["inference_ms"], 2) if one["n"] else NONE]
+        for name, one in networks.items()
+    ]
+    note = "The time is the median of one fold's network on one test case, after reading it, on this machine."
+    return Table("Size and speed", ["Network", "Parameters", "Inference, ms"], rows, note)
+
+
 def _aucs(networks: dict[str, Any], key: str, kind: str, method: str) -> Table:
     def cell(figures: dict[str, Any] | None) -> str:
         return with_interval(figures and Estimate(**figures[key]))
@@ -81,8 +91,6 @@ def _aucs(networks: dict[str, Any], key: str, kind: str, method: str) -> Table:
     rows = [
         [
             name,
-            f"{one['parameters']:,}",
-            significant(one["inference_ms"], 2) if one["n"] else NONE,
             *(cell(one["folds"][fold]) if fold < len(one["folds"]) else NONE for fold in folds),
             *([three(np.mean([each[key]["value"] for each in one["folds"]] or np.nan))] if folds else []),
             cell(one["test"]),
@@ -90,13 +98,13 @@ def _aucs(networks: dict[str, Any], key: str, kind: str, method: str) -> Table:
         for name, one in networks.items()
     ]
     header = [*(f"Fold {fold + 1}" for fold in folds), "Average", "Ensemble"] if folds else [kind]
-    note = f"Intervals are 95% ({method}). Time is one network's on one case, after reading it."
+    note = f"Intervals are 95% ({method})."
     if folds:
         note += (
             " The average is of the folds' figures; the ensemble, the mean of their scores, is what predicts."
         )
     count = max(one["n"] for one in networks.values())
-    return Table(f"Test {kind} (n = {count:,})", ["Network", "Parameters", "ms", *header], rows, note)
+    return Table(f"Test {kind} (n = {count:,})", ["Network", *header], rows, note)
 
 
 def _tests(comparisons: list[dict[str, Any]], names: dict[str, str], pipeline: Pipeline) -> Table:
@@ -131,7 +139,10 @@ def _details(one: Tested, names: list[str]) -> list[Block]:
         blocks.append(_search(record))
     if one.examples:
         target = names[1] if len(names) == 2 else "the class called"
-        caption = f"Grad-CAM of '{one.name}' for the first test cases of each class. Red is the strongest evidence for {target} within a case."
+        caption = (
+            f"Grad-CAM of '{one.name}' on the first test cases of each class. Within a case, red marks the "
+            f"strongest evidence for {target}."
+        )
         size = (6.9, 1.45 * ceil(len(one.examples) / 3))
         blocks.append(Chart(f"gradcam-{stem}", caption, partial(_draw_examples, one, names), size))
     return blocks
@@ -175,5 +186,5 @@ def _draw_examples(one: Tested, names: list[str], figure: "Figure") -> None:
         said = f"score {scores[1]:.2f}" if len(names) == 2 else f"called {names[scores.argmax()]}"
         axes = figure.add_subplot(ceil(len(one.examples) / 3), 3, place)
         axes.imshow(overlay)
-        axes.set_title(f"{names[case.label]}; {said}", fontsize=8)
+        axes.set_title(f"Truth: {names[case.label]}; {said}", fontsize=8)
         axes.set_axis_off()

@@ -55,7 +55,9 @@ def score_test_cases(name: str, trained: TrainedNetwork, decoded: Decoded) -> Te
         probabilities = trained.probabilities(samples.arrays)
         extra, label = samples.codes != CASE_LABEL, decoded.cohort.codes[row.case_id]
         times.append(1000 * (time.perf_counter() - start) / len(members) * np.mean(~extra))
-        case = TestedCase(row.patient_id, label, probabilities, decoded.labels(row, samples), extra)
+        case = TestedCase(
+            decoded.cohort.groups[row.patient_id], label, probabilities, decoded.labels(row, samples), extra
+        )
         cases[row.case_id] = case
         # The first cases of each class, whatever their scores: picking the best would flatter.
         if sum(shown.label == label for shown, _ in examples) < max(EXAMPLES // probabilities.shape[2], 1):
@@ -104,7 +106,7 @@ def _figures(one: Tested, settings: IntervalSettings, seed: int) -> dict[str, An
 
 
 def _tests(first: Tested, other: Tested, settings: IntervalSettings, seed: int) -> list[dict[str, Any]]:
-    """For each fold and for the folds' mean (fold None). The correction is over the classes, as the paper's."""
+    """For each fold and for the folds' mean (fold None). p values are corrected over the classes."""
     shared = [case for case in first.cases if case in other.cases]
     ours, theirs = ([one.cases[case] for case in shared] for one in (first, other))
     sample, classes = _sample(ours, settings, seed), first.record.classes

@@ -87,6 +87,19 @@ def test_repvgg_loads_a_checkpoint_and_reparameterises_to_equal_outputs(tmp_path
     assert all(".attn." in key or ".reparam_conv." in key for key in network.backbone.state_dict())
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_linear_probe_starts_the_head_and_training_leaves_batch_norms_alone(classes):
+    network = build((1, 32, 32), classes, model="test_resnet", pretrained=False, linear_probe=True)
+    rows, labels = np.arange(30), np.arange(30) % classes
+    arrays = {"image": np.random.default_rng(0).random((30, 1, 32, 32)) + labels[:, None, None, None]}
+    network.calibrate(arrays, rows)
+    network.warm_start(arrays, labels, rows)
+    assert network(network.batch_of(arrays)).argmax(dim=1).tolist() == labels.tolist()
+    before = [buffer.clone() for buffer in network.buffers()]
+    Trainer(network, NetworkSettings(), arrays, labels, rows, rows, seed=0).train_epoch(0)
+    assert all(map(torch.equal, before, network.buffers()))
+
+
 def test_the_wrong_checkpoint_is_an_error_and_not_a_random_start(tmp_path):
     save_file({"conv1.weight": torch.zeros(4, 3, 3, 3)}, tmp_path / "other.safetensors")
     with pytest.raises(InputError, match=r"other\.safetensors"):

@@ -177,30 +177,48 @@ def test_a_bad_case_fails_alone(manifest, tmp_path):
     assert "11 energies are expected" in failed["node001"]
 
 
+def test_copies_of_a_scan_under_two_ids_are_never_parted(manifest, tmp_path):
+    def doubled(rows, own=None, copy=None):
+        return [row | (own or {}) for row in rows] + [
+            row | {"case_id": row["case_id"] + "b"} | (copy or {}) for row in rows
+        ]
+
+    def with_ids(rows):
+        return [row | {"patient_id": row["case_id"]} for row in rows]
+
+    record = provider(
+        train(edited(manifest, "two.csv", lambda rows: with_ids(doubled(rows))), tmp_path)
+    ).record
+    for side in [
+        side for fold in record.members for side in (fold.trained_on, fold.stopped_on, fold.held_out)
+    ]:
+        assert side[1::2] == [patient + "b" for patient in side[::2]]
+    parted = edited(
+        manifest, "two.csv", lambda rows: with_ids(doubled(rows, {"split": "train"}, {"split": "test"}))
+    )
+    with pytest.raises(InputError, match="same image"):
+        train(parted, tmp_path)
+
+
 @pytest.mark.parametrize(
-    ("change", "network", "message"),
+    ("network", "message"),
     [
-        (
-            lambda rows: [
-                *rows,
-                *(row | {"case_id": row["case_id"] + "b", "patient_id": "x"} for row in rows),
-            ],
-            {},
-            "same image",
-        ),
-        (lambda rows: rows, {"folds": 8}, "class '1' has 8 usable training patient"),
-        (lambda rows: rows, {"start_from": "other"}, "no earlier network"),
-        (lambda rows: rows, {"input": {"image": "imgae"}}, "Did you mean 'image'"),
-        (lambda rows: rows, {"architecture": {"weights": "absent.safetensors"}}, "no such file"),
+        ({"folds": 8}, "class '1' has 8 usable training patient"),
+        ({"start_from": "other"}, "no earlier network"),
+        ({"input": {"image": "imgae"}}, "Did you mean 'image'"),
+        ({"architecture": {"weights": "absent.safetensors"}}, "no such file"),
     ],
 )
-def test_bad_input_is_refused_before_any_training(manifest, tmp_path, epochs, change, network, message):
-    sheet = edited(
-        manifest, "bad.csv", lambda rows: change([row | {"patient_id": row["case_id"]} for row in rows])
-    )
+def test_bad_input_is_refused_before_any_training(manifest, tmp_path, epochs, network, message):
     with pytest.raises(InputError, match=message):
-        train(sheet, tmp_path, **network)
+        train(manifest, tmp_path, **network)
     assert not epochs
+
+
+def test_a_cohort_that_outgrows_memory_is_refused(manifest, tmp_path, monkeypatch):
+    monkeypatch.setattr("radiopipe.study.train_cohort.memory_bytes", lambda: 3 * 10 * 11 * 16 * 16 * 4)
+    with pytest.raises(InputError, match="only 10 of the 42 cases fit"):
+        train(manifest, tmp_path)
 
 
 def test_a_folder_of_other_files_is_left_alone(manifest, tmp_path):

@@ -19,6 +19,12 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def relaxed_kernel(function: F) -> F:
+    """A kernel for finite numbers that may reorder sums and fuse products, so that its loops vectorise."""
+    liberties = {"reassoc", "contract", "nnan", "nsz"}
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=liberties)(function))
+
+
 @cache
 def _announce() -> None:
     logging.getLogger(__name__).info("Compiling numerical code. This happens once, and takes up to 30 s.")

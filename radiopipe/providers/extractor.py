@@ -16,6 +16,7 @@ from radiopipe.errors import InputError, listing
 from radiopipe.imaging.image import Grid
 from radiopipe.imaging.itk import from_itk
 from radiopipe.radiomics.engine import Engine, Measurement
+from radiopipe.radiomics.labels import label_voi
 from radiopipe.radiomics.params import DEFAULT_CLASSES, IMAGE_TYPES, Params
 from radiopipe.radiomics.scan import Scan, Voi
 from radiopipe.settings import read_yaml, validate
@@ -164,15 +165,9 @@ def _voi(source: Source, label: int, channel: int, scan: Scan) -> Voi:
     if not 0 <= channel < len(layers):
         raise InputError(f"label_channel is {channel}, but the mask has {len(layers)}, counted from 0.")
     labels = layers[channel]
-    # Scanning the whole mask can outlast all the features, so first find its slices at memory speed.
-    planes = np.ascontiguousarray(labels).reshape(len(labels), -1).view(np.uint8)
-    drawn = planes.max(axis=1).nonzero()[0].tolist() or [0]
-    box = (slice(drawn[0], drawn[-1] + 1), slice(None), slice(None))
-    part = labels[box]
-    inside = (np.trunc(part) if part.dtype.kind == "f" else part) == label
-    if not inside.any():
-        held = listing(f"{value:g}" for value in np.unique(part) if value)
+    if (voi := label_voi(labels, label, grid)) is None:
+        held = listing(f"{value:g}" for value in np.unique(labels) if value)
         raise InputError(
             f"the mask has no label {label}. " + (f"Choose from: {held}." if held else "It is empty.")
         )
-    return Voi.trimmed(inside, box, grid, "choosing the label")
+    return voi

@@ -1,6 +1,7 @@
 """From a VOI's values to its grey levels."""
 
 from dataclasses import dataclass
+from math import isfinite
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class Binned:
     """One image's values in the VOI, and their grey levels laid out on the lattice with 0 outside."""
 
     lattice: Lattice
-    values: np.ndarray  # in the image's own type
+    ordered: np.ndarray  # the values, sorted
     levels: np.ndarray  # from 1
     ranks: np.ndarray  # the levels renumbered from 1 without gaps, which keeps matrices small
     grey: np.ndarray  # the level of each rank
@@ -25,14 +26,17 @@ class Binned:
 
 def discretise(values: np.ndarray, lattice: Lattice, setting: Setting, name: str = "original") -> Binned:
     """Bin the values of the image called `name`, given in the order of `lattice.inside`."""
-    low, high = values.min(), values.max()
-    if not (np.isfinite(low) and np.isfinite(high)):
+    # NumPy sorts floats several times faster than small integers. NaN goes last.
+    ordered = values.astype(np.promote_types(values.dtype, np.float32))
+    ordered.sort()
+    low, high = ordered[0], ordered[-1]
+    if not (isfinite(low) and isfinite(high)):
         raise InputError(
             f"the {name} image is NaN or infinite in {np.count_nonzero(~np.isfinite(values))} of the VOI's "
             f"{len(values)} voxels. Fill them in or leave them out of the mask; filters, normalisation "
             "and resampling also need the voxels around the VOI."
         )
-    if values.dtype.kind != "f":  # small integer types would overflow
+    if values.dtype.kind != "f":
         low, high = float(low), float(high)
     origin = _ibsi_origin(float(low), setting, name) if setting.is_ibsi else low
     if setting.binCount is None and (needed := float(high - origin) / setting.binWidth) > MAX_GREY_LEVELS:
@@ -45,15 +49,13 @@ def discretise(values: np.ndarray, lattice: Lattice, setting: Setting, name: str
         doubles, edges = _ibsi_bins(doubles, origin, float(high), setting)
     else:
         edges = _lower_edges(low, high, setting)
-    levels, ranks = np.zeros((2, lattice.size), np.uint16)
-    counts = np.zeros(len(edges) + 1, np.int64)
-    _place(doubles, edges, lattice.inside, levels, counts)
-    present = counts.nonzero()[0]
-    if present[-1] == len(present):
-        ranks = levels
-    else:
-        _renumber(levels, np.cumsum(counts > 0), lattice.inside, ranks)
-    return Binned(lattice, values, levels, ranks, present.astype(np.float64), counts[present])
+    levels, ranks = np.zeros(lattice.size, np.uint16), np.zeros(lattice.size, np.uint16)
+    grey, counts = np.zeros(len(edges)), np.zeros(len(edges))
+    present = _place(doubles, edges, lattice.inside, levels, ranks, grey, counts)
+    ranks = levels if grey[present - 1] == present else ranks
+    return Binned(
+        lattice, ordered.astype(np.float64, copy=False), levels, ranks, grey[:present], counts[:present]
+    )
 
 
 def _lower_edges(low: float, high: float, setting: Setting) -> np.ndarray:
@@ -85,24 +87,35 @@ def _ibsi_bins(
 
 @kernel
 def _place(
-    values: np.ndarray, edges: np.ndarray, inside: np.ndarray, levels: np.ndarray, counts: np.ndarray
-) -> None:
-    """A value's level is the number of lower edges at or below it: guess it, then let the edges decide."""
-    last = len(edges) - 1
-    span = edges[last] - edges[0]
-    scale = last / span if span > 0 else 0.0
+    values: np.ndarray,
+    edges: np.ndarray,
+    inside: np.ndarray,
+    levels: np.ndarray,
+    ranks: np.ndarray,
+    grey: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Fill in the levels, and the ranks if they differ. Returns the number of levels that occur."""
+    last, first = len(edges) - 1, edges[0]
+    scale = last / (edges[last] - first) if edges[last] > first else 0.0
+    tally = np.zeros(last + 2, np.uint32)
     for k in range(len(values)):
+        # A value's level is the number of lower edges at or below it: guess, then let the edges decide.
         value = values[k]
-        index = max(min(int((value - edges[0]) * scale), last), 0)
-        while index > 0 and value < edges[index]:
+        index = max(min(int((value - first) * scale), last), 0)
+        while value < edges[np.uint64(index)] and index > 0:
             index -= 1
-        while index < last and value >= edges[index + 1]:
+        while index < last and value >= edges[np.uint64(index + 1)]:
             index += 1
         levels[inside[k]] = index + 1
-        counts[index + 1] += 1
-
-
-@kernel
-def _renumber(levels: np.ndarray, rank_of: np.ndarray, inside: np.ndarray, ranks: np.ndarray) -> None:
-    for position in inside:
-        ranks[position] = rank_of[levels[position]]
+        tally[np.uint64(index + 1)] += 1
+    present = 0
+    for level in range(len(tally)):
+        if tally[level]:
+            grey[present], counts[present] = level, tally[level]
+            present += 1
+            tally[level] = present
+    if grey[present - 1] != present:
+        for k in range(len(inside)):
+            ranks[inside[k]] = tally[levels[inside[k]]]
+    return present

@@ -6,18 +6,15 @@ distributions of i + j and |i − j|, and G is the highest grey level. Features 
 directions that hold a pair.
 """
 
-from collections.abc import Callable
 from math import exp, sqrt
 
 import numpy as np
 
-from radiopipe.jit import kernel
-from radiopipe.radiomics.binning import Binned
+from radiopipe.jit import relaxed_kernel
+from radiopipe.radiomics.entropy import entropy
 from radiopipe.radiomics.feature import EPS, Feature
-from radiopipe.radiomics.firstorder import entropy_and_energy
 from radiopipe.radiomics.lanczos import largest_singular_value
-from radiopipe.radiomics.params import Setting
-from radiopipe.radiomics.workers import Workers
+from radiopipe.radiomics.lattice import Lattice
 
 GLCM = (
     Feature("JointAverage", "μx", "60VM"),
@@ -65,93 +62,61 @@ HARALICK = tuple(
     ]
 )
 _COLUMNS = sum(not feature.column for feature in GLCM)
-_BATCH_CELLS = 2**20  # matrix cells counted at a time
 
 
-def glcm(binned: Binned, setting: Setting, workers: Workers, with_mcc: bool = True) -> list[float]:
-    """The values of GLCM; NaN if no two voxels are neighbours."""
-    lattice, norm = binned.lattice, setting.weightingNorm
-    directions = lattice.directions(setting.distances, setting.across)
-    batches = workers.split(lattice.offsets(directions), _BATCH_CELLS // len(binned.grey) ** 2)
+def describe_pairs(matrices: np.ndarray, grey: np.ndarray, with_mcc: bool) -> np.ndarray:
+    """A row of the values of GLCM for each (rank, rank) matrix that holds a pair."""
+    rows = np.empty((len(matrices), _COLUMNS))
+    return rows[: _describe(matrices, grey, with_mcc, rows)]
 
-    def count(offsets: np.ndarray) -> np.ndarray:
-        return pair_counts(binned, offsets, setting.symmetricalGLCM)
 
-    def describe(matrices: np.ndarray) -> np.ndarray:
-        rows = np.empty((len(matrices), _COLUMNS))
-        return rows[: _describe(matrices, binned.grey, with_mcc, rows)]
-
-    if norm is None:
-        rows = np.concatenate(workers.map(lambda offsets: describe(count(offsets)), batches))
-    else:
-        lengths = np.zeros(len(directions)) if norm == "no_weighting" else lattice.lengths(directions, norm)
-        rows = describe(_merge(count, batches, np.exp(-(lengths**2)), len(binned.grey)))
+def average_rows(batches: list[np.ndarray]) -> list[float]:
+    """The mean over directions; NaN if no two voxels are neighbours."""
+    rows = np.concatenate(batches)
     return (rows.sum(axis=0) / len(rows)).tolist() if len(rows) else [np.nan] * _COLUMNS
 
 
-def pair_counts(binned: Binned, offsets: np.ndarray, symmetric: bool) -> np.ndarray:
-    """Counts of pairs as (direction, rank of the voxel, rank of its neighbour)."""
-    side = len(binned.grey) + 1
-    counts = np.zeros((len(offsets), side, side), np.uint32)
-    _count(binned.ranks, binned.lattice.inside, offsets, counts)
-    pairs = counts[:, 1:, 1:].astype(np.float64)
-    return pairs + pairs.transpose(0, 2, 1) if symmetric else pairs
+def merge_pairs(matrices: np.ndarray, lattice: Lattice, directions: np.ndarray, norm: str) -> np.ndarray:
+    """The sum of the directions' matrices, each weighted by exp(−length²)."""
+    if norm != "no_weighting":
+        matrices = matrices * np.exp(-(lattice.lengths(directions, norm) ** 2))[:, None, None]
+    return matrices.sum(axis=0, keepdims=True)
 
 
-def _merge(
-    count: Callable[[np.ndarray], np.ndarray], batches: list[np.ndarray], weights: np.ndarray, side: int
-) -> np.ndarray:
-    merged = np.zeros((1, side, side))
-    matrices = (matrix for offsets in batches for matrix in count(offsets))
-    for matrix, weight in zip(matrices, weights, strict=True):
-        merged += weight * matrix
-    return merged
-
-
-@kernel
-def _count(ranks: np.ndarray, inside: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> None:
-    # Neighbours outside the VOI fall into column 0, which is cheaper than testing for them.
-    for d in range(len(offsets)):
-        ahead, table = ranks[offsets[d] :], counts[d]
-        for k in range(len(inside)):
-            table[ranks[inside[k]], ahead[inside[k]]] += 1
-
-
-@kernel
+@relaxed_kernel
 def _describe(matrices: np.ndarray, grey: np.ndarray, with_mcc: bool, rows: np.ndarray) -> int:
-    """Write a row of features for each matrix that holds a pair, and return how many there are."""
     side, top = len(grey), int(grey[-1])
-    cells = np.empty(side * side)
+    levels, cells = np.empty(side, np.int64), np.empty(side * side)
+    for i in range(side):
+        levels[i] = grey[i]
     done = 0
     for d in range(len(matrices)):
         matrix = matrices[d]
-        px, py, sums, differences = np.zeros(side), np.zeros(side), np.zeros(2 * top + 1), np.zeros(top)
-        total = largest = product = 0.0
-        filled = 0
+        nx, ny, sums, differences = np.zeros(side), np.zeros(side), np.zeros(2 * top + 1), np.zeros(top)
+        total = product = 0.0
+        filled = np.uint64(0)
         for i in range(side):
-            in_row = 0.0
+            level, in_row, weighted = levels[i], 0.0, 0.0
             for j in range(side):
+                in_row += matrix[i, j]
+                weighted += matrix[i, j] * grey[j]
+                ny[j] += matrix[i, j]
+            for j in range(side if in_row else 0):
                 count = matrix[i, j]
-                in_row += count
-                py[j] += count
-                sums[np.uint32(grey[i] + grey[j])] += count
-                differences[np.uint32(abs(grey[i] - grey[j]))] += count
-                product += count * grey[i] * grey[j]
-                largest = max(largest, count)
+                sums[np.uint64(level + levels[j])] += count
+                differences[np.uint64(abs(level - levels[j]))] += count
                 cells[filled] = count
-                filled += count > 0
-            px[i] = in_row
+                filled += np.uint64(count > 0)
+            nx[i] = in_row
             total += in_row
+            product += weighted * grey[i]
         if total == 0:
             continue
-        for counts in (px, py, sums, differences, cells[:filled]):
-            for k in range(len(counts)):
-                counts[k] /= total
-        mcc = _maximal_correlation(matrix, total, px, py) if with_mcc and side > 1 else 1.0
+        mcc = _maximal_correlation(matrix, nx, ny, grey, total) if with_mcc and side > 1 else 1.0
         row = (
-            *_joint_features(cells[:filled], px, py, grey, product / total, largest / total),
+            *_joint_features(cells[:filled], nx, ny, grey, product / total, total),
             mcc,
-            *_diagonal_features(sums, differences),
+            *_diagonal_features(sums, differences, total),
         )
         for k in range(len(row)):
             rows[done, k] = row[k]
@@ -159,67 +124,81 @@ def _describe(matrices: np.ndarray, grey: np.ndarray, with_mcc: bool, rows: np.n
     return done
 
 
-@kernel
+@relaxed_kernel
 def _joint_features(
-    cells: np.ndarray, px: np.ndarray, py: np.ndarray, grey: np.ndarray, product: float, largest: float
+    cells: np.ndarray, nx: np.ndarray, ny: np.ndarray, grey: np.ndarray, product: float, total: float
 ) -> tuple[float, ...]:
-    """JointAverage to Imc2."""
-    mean_x = mean_y = variance_x = variance_y = 0.0
+    """JointAverage to Imc2, from the counts that are not 0 and from the margins' counts."""
+    mean_x = mean_y = variance_x = variance_y = largest = energy = 0.0
     for i in range(len(grey)):
-        mean_x += grey[i] * px[i]
-        mean_y += grey[i] * py[i]
+        mean_x += grey[i] * nx[i]
+        mean_y += grey[i] * ny[i]
+    mean_x, mean_y = mean_x / total, mean_y / total
     for i in range(len(grey)):
-        variance_x += (grey[i] - mean_x) * (grey[i] - mean_x) * px[i]
-        variance_y += (grey[i] - mean_y) * (grey[i] - mean_y) * py[i]
-    spread = sqrt(variance_x * variance_y)
-    correlation = (product - mean_x * mean_y) / spread if spread > 0 else 1.0
-    hxy, energy = entropy_and_energy(cells)
-    hx, hy = entropy_and_energy(px)[0], entropy_and_energy(py)[0]
+        variance_x += (grey[i] - mean_x) * (grey[i] - mean_x) * nx[i]
+        variance_y += (grey[i] - mean_y) * (grey[i] - mean_y) * ny[i]
+    variance_x, variance_y = variance_x / total, variance_y / total
+    is_flat = min(variance_x, variance_y) < 1e-22
+    correlation = 1.0 if is_flat else (product - mean_x * mean_y) / sqrt(variance_x * variance_y)
+    for k in range(len(cells)):
+        share = cells[k] * (1 / total)
+        largest = max(largest, share)
+        energy += share * share
+    hxy, hx, hy = entropy(cells, total), entropy(nx, total), entropy(ny, total)
     information = hx + hy - hxy
     imc1 = imc2 = 0.0
-    if information > 1e-14:  # anything less is rounding, which the square root would magnify
+    if information > 1e-13:  # anything less is rounding, which the square root would magnify
         imc1, imc2 = -information / max(hx, hy), sqrt(1 - exp(-2 * information))
     return mean_x, variance_x, product, correlation, largest, energy, hxy, imc1, imc2
 
 
-@kernel
-def _diagonal_features(sums: np.ndarray, differences: np.ndarray) -> tuple[float, ...]:
-    """SumAverage to InverseVariance."""
+@relaxed_kernel
+def _diagonal_features(sums: np.ndarray, differences: np.ndarray, total: float) -> tuple[float, ...]:
+    """SumAverage to InverseVariance, from the counts of each i + j and |i − j|."""
     average = tendency = shade = prominence = 0.0
     for k in range(len(sums)):
         average += k * sums[k]
+    average /= total
     for k in range(len(sums)):
-        d = k - average
-        tendency += d * d * sums[k]
-        shade += d * d * d * sums[k]
-        prominence += d * d * d * d * sums[k]
+        d, p = k - average, sums[k] * (1 / total)
+        tendency += d * d * p
+        shade += d * d * d * p
+        prominence += d * d * d * d * p
     top = len(differences)
     mean = variance = contrast = inverse = normalised = moment = normalised_moment = inverse_variance = 0.0
     for k in range(top):
         mean += k * differences[k]
+    mean /= total
     for k in range(top):
-        p = differences[k]
+        p = differences[k] * (1 / total)
         variance += (k - mean) * (k - mean) * p
         contrast += k * k * p
         inverse += p / (1 + k)
-        normalised += p / (1 + k / top)
+        normalised += p * top / (top + k)
         moment += p / (1 + k * k)
-        normalised_moment += p / (1 + k * k / (top * top))
+        normalised_moment += p * top * top / (top * top + k * k)
         inverse_variance += p / (k * k) if k else 0.0
     return (
-        average, tendency, shade, prominence, entropy_and_energy(sums)[0],
-        mean, variance, contrast, entropy_and_energy(differences)[0],
+        average, tendency, shade, prominence, entropy(sums, total),
+        mean, variance, contrast, entropy(differences, total),
         inverse, normalised, moment, normalised_moment, inverse_variance,
     )  # fmt: skip
 
 
-@kernel
-def _maximal_correlation(matrix: np.ndarray, total: float, px: np.ndarray, py: np.ndarray) -> float:
+@relaxed_kernel
+def _maximal_correlation(
+    matrix: np.ndarray, nx: np.ndarray, ny: np.ndarray, grey: np.ndarray, total: float
+) -> float:
     """Taking px·py from p removes the first singular value, which is always 1."""
-    side = len(px)
-    scaled = np.empty((side, side))
+    side, share = len(nx), 1 / total
+    padded = (side + 7) // 8 * 8
+    scaled, start, mean = np.zeros((padded, padded)), np.zeros(padded), 0.0
     for i in range(side):
+        mean += grey[i] * ny[i] * share
         for j in range(side):
-            chance = px[i] * py[j]
-            scaled[i, j] = (matrix[i, j] / total - chance) / sqrt(chance + EPS)
-    return largest_singular_value(scaled)
+            chance = (nx[i] * share) * (ny[j] * share)
+            scaled[i, j] = (matrix[i, j] * share - chance) / sqrt(chance + EPS)
+    # The grey level itself usually correlates almost best. The patternless term reaches any other vector.
+    for i in range(side):
+        start[i] = (grey[i] - mean) * sqrt(ny[i] * share) + 0.1 * ((i * i + 1) * 0.6180339887 % 1 - 0.4)
+    return largest_singular_value(scaled, start)

@@ -4,73 +4,82 @@ from math import sqrt
 
 import numpy as np
 
-from radiopipe.jit import kernel
+from radiopipe.jit import relaxed_kernel
 
 
-def diameters(
-    vertices: np.ndarray, sides: tuple[int, ...], spacing: tuple[float, ...], axes: int
-) -> list[float]:
+@relaxed_kernel
+def diameters(vertices: np.ndarray, sides: np.ndarray, spacing: np.ndarray, axes: int) -> np.ndarray:
     """The diameter within planes across each of the first `axes` axes, then the diameter overall.
 
     `vertices` are (n, 3) in doubled voxel coordinates, within a box of `sides` voxels. A corner of the
     solid's hull is a corner in all three of its planes, which leaves few pairs to try.
     """
-    points = vertices * (np.array(spacing) / 2)
-    votes = np.zeros(len(vertices), np.uint8)
-    found = []
+    found, votes = np.zeros(axes + 1), np.zeros(len(vertices), np.uint32)
+    chosen, points = np.empty(2 * len(vertices), np.int64), np.empty((3, 2 * len(vertices)))
     for axis in range(axes):
-        ends = np.full((2, 2 * sides[axis], 2 * sides[(axis + 1) % 3]), -1, np.int32)
-        found.append(_in_planes(vertices, points, axis, ends, votes))
-    corners = (votes == 2**axes - 1).nonzero()[0]
-    return [*found, _farthest(points, corners, len(corners))]
-
-
-@kernel
-def _in_planes(
-    vertices: np.ndarray, points: np.ndarray, axis: int, ends: np.ndarray, votes: np.ndarray
-) -> float:
-    """The largest diameter of any plane across `axis`. Marks each plane's hull in that bit of `votes`."""
-    u, v = (axis + 1) % 3, (axis + 2) % 3
+        u, v = (axis + 1) % 3, (axis + 2) % 3
+        # For each line of each plane, and from either side: the outermost vertex's reach and number.
+        ends = np.zeros((2 * sides[axis], 2, 2 * sides[u]), np.int64)
+        for k in range(len(vertices)):
+            plane, line, reach = np.uint32(vertices[k, axis]), np.uint32(vertices[k, u]), vertices[k, v]
+            ends[plane, 0, line] = max(ends[plane, 0, line], reach << 32 | k)
+            ends[plane, 1, line] = max(ends[plane, 1, line], (2 * sides[v] - reach) << 32 | k)
+        lines = np.empty(2 * sides[u] + 1, np.int64)
+        for plane in range(len(ends)):
+            size = np.int64(0)
+            for side in range(2):
+                size += _upper_hull(ends[plane, side], lines, chosen[size:])
+            for k in range(size):
+                votes[chosen[k]] |= 1 << axis
+            found[axis] = max(found[axis], _farthest(vertices, chosen[:size], spacing, points))
+    size = np.int64(0)
     for k in range(len(vertices)):
-        plane, line = vertices[k, axis], vertices[k, u]
-        first, last = ends[0, plane, line], ends[1, plane, line]
-        if first < 0 or vertices[k, v] < vertices[first, v]:
-            ends[0, plane, line] = k
-        if last < 0 or vertices[k, v] > vertices[last, v]:
-            ends[1, plane, line] = k
-    hull = np.empty(2 * ends.shape[2], np.int64)
-    diameter = 0.0
-    for plane in range(ends.shape[1]):
-        size = np.int64(0)
-        for side in range(2):  # Andrew's monotone chain, along the first and then the last of each line
-            base = size
-            for c in ends[side, plane]:
-                if c < 0:
-                    continue
-                while size >= base + 2:
-                    a, b = hull[size - 2], hull[size - 1]
-                    turn = (vertices[b, u] - vertices[a, u]) * (vertices[c, v] - vertices[a, v])
-                    turn -= (vertices[b, v] - vertices[a, v]) * (vertices[c, u] - vertices[a, u])
-                    if turn * (1 - 2 * side) > 0:
-                        break
-                    size -= 1
-                hull[size] = c
-                size += 1
-        for k in range(size):
-            votes[hull[k]] |= 1 << axis
-        diameter = max(diameter, _farthest(points, hull, size))
-    return diameter
+        chosen[size] = k
+        size += votes[k] == (1 << axes) - 1
+    found[axes] = _farthest(vertices, chosen[:size], spacing, points)
+    return found
 
 
-@kernel
-def _farthest(points: np.ndarray, chosen: np.ndarray, size: int) -> float:
+@relaxed_kernel
+def _upper_hull(ends: np.ndarray, lines: np.ndarray, chosen: np.ndarray) -> int:
+    """Andrew's monotone chain over one side of a plane. Lists the corners' vertices, and returns how many."""
+    # Only a line that reaches further than all before it, or all after it, can hold a corner.
+    count, furthest = 0, 0
+    for line in range(len(ends)):
+        lines[count] = line
+        count += ends[line] >> 32 > furthest
+        furthest = max(furthest, ends[line] >> 32)
+    if count == 0:
+        return 0
+    rest, furthest = len(lines) - 1, 0
+    for line in range(len(ends) - 1, lines[count - 1], -1):
+        lines[rest] = line
+        rest -= ends[line] >> 32 > furthest
+        furthest = max(furthest, ends[line] >> 32)
+    size = 0
+    for k in range(count + len(lines) - 1 - rest):
+        c = lines[k if k < count else rest + 1 + k - count]
+        while size >= 2:
+            a, b = lines[size - 2], lines[size - 1]
+            base = ends[a] >> 32
+            if ((ends[b] >> 32) - base) * (c - a) > ((ends[c] >> 32) - base) * (b - a):
+                break
+            size -= 1
+        lines[size] = c
+        size += 1
+    for k in range(size):
+        chosen[k] = ends[lines[k]] & 0xFFFFFFFF
+    return size
+
+
+@relaxed_kernel
+def _farthest(vertices: np.ndarray, chosen: np.ndarray, spacing: np.ndarray, points: np.ndarray) -> float:
     best = 0.0
-    for i in range(size):
-        z, y, x = points[chosen[i], 0], points[chosen[i], 1], points[chosen[i], 2]
+    for i in range(len(chosen)):
+        for axis in range(3):
+            points[axis, i] = vertices[chosen[i], axis] * spacing[axis] / 2
+        z, y, x = points[0, i], points[1, i], points[2, i]
         for j in range(i):
-            k = np.uint64(chosen[j])
-            dz, dy, dx = points[k, 0] - z, points[k, 1] - y, points[k, 2] - x
-            square = dz * dz + dy * dy + dx * dx
-            if square > best:
-                best = square
+            dz, dy, dx = points[0, j] - z, points[1, j] - y, points[2, j] - x
+            best = max(best, dz * dz + dy * dy + dx * dx)
     return sqrt(best)

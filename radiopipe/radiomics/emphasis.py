@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from radiopipe.jit import kernel
-from radiopipe.radiomics.feature import EPS, Feature
+from radiopipe.jit import relaxed_kernel
+from radiopipe.radiomics.entropy import entropy
+from radiopipe.radiomics.feature import Feature
 
 _FORMULAS = (
     "Σ p(i,j) / j²",
@@ -38,42 +39,42 @@ def emphasis_features(matrices: np.ndarray, grey: np.ndarray, sizes: np.ndarray)
     if not len(matrices):
         return [np.nan] * len(_FORMULAS)
     means = np.zeros(len(_FORMULAS))
-    _add_features(np.ascontiguousarray(matrices, np.float64), grey, sizes.astype(np.float64), means)
+    _add_features(np.ascontiguousarray(matrices, np.float64), grey, sizes, means)
     return means.tolist()
 
 
-@kernel
+@relaxed_kernel
 def _add_features(matrices: np.ndarray, grey: np.ndarray, sizes: np.ndarray, means: np.ndarray) -> None:
+    squares, inverses = np.empty(len(sizes)), np.empty(len(sizes))
+    for j in range(len(sizes)):
+        squares[j], inverses[j] = sizes[j] * sizes[j], 1 / (sizes[j] * sizes[j])
     for d in range(len(matrices)):
-        matrix = matrices[d]
         by_grey, by_size = np.zeros(len(grey)), np.zeros(len(sizes))
-        total = small_low = small_high = large_low = large_high = entropy = 0.0
+        total = small_low = small_high = large_low = large_high = 0.0
         for i in range(len(grey)):
+            count = small = large = 0.0
             for j in range(len(sizes)):
-                by_grey[i] += matrix[i, j]
-                by_size[j] += matrix[i, j]
-            total += by_grey[i]
-        for i in range(len(grey)):
-            for j in range(len(sizes)):
-                if matrix[i, j] > 0:
-                    p, i2, j2 = matrix[i, j] / total, grey[i] * grey[i], sizes[j] * sizes[j]
-                    small_low += p / (i2 * j2)
-                    small_high += p * i2 / j2
-                    large_low += p * j2 / i2
-                    large_high += p * i2 * j2
-                    entropy -= p * np.log2(p + EPS)
+                by_size[j] += matrices[d, i, j]
+                count += matrices[d, i, j]
+                small += matrices[d, i, j] * inverses[j]
+                large += matrices[d, i, j] * squares[j]
+            square = grey[i] * grey[i]
+            by_grey[i], total = count, total + count
+            small_low, small_high = small_low + small / square, small_high + small * square
+            large_low, large_high = large_low + large / square, large_high + large * square
         low, high, grey_evenness, _, grey_variance = _margin_features(by_grey, grey, total)
         small, large, size_evenness, mean_size, size_variance = _margin_features(by_size, sizes, total)
         row = (
-            small, large, low, high, small_low, small_high, large_low, large_high,
+            small, large, low, high,
+            small_low / total, small_high / total, large_low / total, large_high / total,
             total * grey_evenness, grey_evenness, total * size_evenness, size_evenness,
-            1 / mean_size, grey_variance, size_variance, entropy,
+            1 / mean_size, grey_variance, size_variance, entropy(matrices[d].ravel(), total),
         )  # fmt: skip
         for k in range(len(row)):
             means[k] += row[k] / len(matrices)
 
 
-@kernel
+@relaxed_kernel
 def _margin_features(counts: np.ndarray, values: np.ndarray, total: float) -> tuple[float, ...]:
     """Σ p / v², Σ p v², Σ p², and the mean and variance of v."""
     inverse = square = evenness = mean = variance = 0.0

@@ -7,16 +7,15 @@ from functools import partial
 import numpy as np
 
 from radiopipe.limits import threads
-from radiopipe.radiomics.binning import Binned, discretise
+from radiopipe.radiomics.binning import discretise
 from radiopipe.radiomics.catalogue import choose, source_class
-from radiopipe.radiomics.cooccurrence import glcm
+from radiopipe.radiomics.directional import glcm_and_glrlm
 from radiopipe.radiomics.filters import filter_jobs
 from radiopipe.radiomics.firstorder import first_order
 from radiopipe.radiomics.lattice import Lattice
 from radiopipe.radiomics.neighbours import gldm_and_ngtdm
 from radiopipe.radiomics.params import DEFAULT_CLASSES, Params, Setting
 from radiopipe.radiomics.preprocess import preprocess
-from radiopipe.radiomics.runs import glrlm
 from radiopipe.radiomics.scan import Scan, Voi
 from radiopipe.radiomics.shape import shape_2d, shape_3d
 from radiopipe.radiomics.workers import Workers
@@ -45,6 +44,9 @@ class Engine:
         self.chosen = {name: choose(name, wanted) for name, wanted in classes.items()}
         self.intensity_classes = [name for name in classes if not name.startswith("shape")]
         self.image_types = params.image_types() if self.intensity_classes else {}
+        self._needed = set(map(source_class, self.intensity_classes))
+        self._with_mcc = "glcm_MCC" in self.chosen.get("glcm", {})
+        self._names: dict[tuple[str, str], list[str]] = {}
 
     def measure(self, scan: Scan, voi: Voi) -> Measurement:
         scan, voi, outline = preprocess(scan, voi, self.params.setting)
@@ -94,30 +96,24 @@ class Engine:
         self, name: str, values: np.ndarray, setting: Setting, lattice: Lattice, workers: Workers
     ) -> dict[str, float]:
         binned = discretise(values, lattice, setting, name)
-        jobs = self._class_jobs(binned, setting, workers)
-        needed = set(map(source_class, self.intensity_classes))
-        results: Values = {}
-        for part in workers.run([job for classes, job in jobs.items() if needed.intersection(classes)]):
-            results |= part
-        return self._named(name, results, self.intensity_classes)
-
-    def _class_jobs(
-        self, binned: Binned, setting: Setting, workers: Workers
-    ) -> dict[tuple[str, ...], Callable[[], Values]]:
-        with_mcc = "glcm_MCC" in self.chosen.get("glcm", {})
-        return {
+        jobs: dict[tuple[str, ...], Callable[[], Values]] = {
+            ("glcm", "glrlm"): lambda: glcm_and_glrlm(binned, setting, workers, self._needed, self._with_mcc),
             ("glszm",): lambda: {"glszm": glszm(binned, setting)},
             ("gldm", "ngtdm"): lambda: gldm_and_ngtdm(binned, setting),
             ("firstorder",): lambda: {"firstorder": first_order(binned, setting)},
-            ("glrlm",): lambda: {"glrlm": glrlm(binned, setting, workers)},
-            ("glcm",): lambda: {"glcm": glcm(binned, setting, workers, with_mcc)},
         }
+        results: Values = {}
+        for part in workers.run([job for classes, job in jobs.items() if self._needed.intersection(classes)]):
+            results |= part
+        return self._named(name, results, self.intensity_classes)
 
     def _named(self, image: str, values: Values, classes: list[str]) -> dict[str, float]:
-        features = {}
+        features: dict[str, float] = {}
         for name in classes:
-            row = values[source_class(name)]
-            features |= {f"{image}_{feature}": row[place] for feature, place in self.chosen[name].items()}
+            chosen, row = self.chosen[name], values[source_class(name)]
+            if (names := self._names.get((image, name))) is None:
+                names = self._names[image, name] = [f"{image}_{feature}" for feature in chosen]
+            features.update(zip(names, map(row.__getitem__, chosen.values()), strict=True))
         return features
 
 

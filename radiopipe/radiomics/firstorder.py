@@ -8,13 +8,13 @@ from math import prod, sqrt
 
 import numpy as np
 
-from radiopipe.jit import kernel
+from radiopipe.jit import relaxed_kernel
 from radiopipe.radiomics.binning import Binned
-from radiopipe.radiomics.feature import EPS, Feature
+from radiopipe.radiomics.entropy import entropy
+from radiopipe.radiomics.feature import Feature
 from radiopipe.radiomics.params import Setting
 
 _PERCENTS = (5, 10, 15, 25, 50, 75, 85, 90, 95)
-_FRACTIONS = np.array(_PERCENTS) / 100
 
 FIRST_ORDER = (
     Feature("5Percentile", "P5", usual=False),
@@ -51,10 +51,12 @@ FIRST_ORDER = (
 
 def first_order(binned: Binned, setting: Setting) -> list[float]:
     """The values of FIRST_ORDER. A ratio to zero is NaN."""
-    x = np.sort(binned.values).astype(np.float64, copy=False)
-    percentiles = np.empty(len(_PERCENTS))
-    mean, m2, m3, m4, deviation, robust, from_median = _summarise(x, _FRACTIONS, percentiles)
-    p = dict(zip(_PERCENTS, percentiles.tolist(), strict=True))
+    x = binned.ordered
+    percentiles = _percentiles(x)
+    inner = x[x.searchsorted(percentiles[1]) : x.searchsorted(percentiles[7], "right")]
+    mean, m2, m3, m4, deviation, from_median = _moments(x, percentiles[4])
+    robust = _moments(inner, percentiles[4])[4] if len(inner) else np.nan
+    p = dict(zip(_PERCENTS, percentiles, strict=True))
     low, high, n = float(x[0]), float(x[-1]), len(x)
     mean_square = m2 + (mean + setting.voxelArrayShift) ** 2
     return [
@@ -77,47 +79,36 @@ def first_order(binned: Binned, setting: Setting) -> list[float]:
         n * mean_square,
         n * mean_square * prod(binned.lattice.spacing),
         sqrt(mean_square),
-        *entropy_and_energy(binned.counts / n),
+        entropy(binned.counts, float(n)),
+        float(binned.counts @ binned.counts) / n**2,
     ]
 
 
-@kernel
-def entropy_and_energy(shares: np.ndarray) -> tuple[float, float]:
-    """−Σ p log₂ p and Σ p²."""
-    entropy = energy = 0.0
-    for p in shares:
-        if p > 0:
-            entropy -= p * np.log2(p + EPS)
-            energy += p * p
-    return entropy, energy
+def _percentiles(x: np.ndarray) -> list[float]:
+    """Of sorted values, rounded as NumPy's are: RobustMeanAbsoluteDeviation compares values with them."""
+    found, last = [], len(x) - 1
+    for percent in _PERCENTS:
+        below, t = divmod(last * (percent / 100), 1)
+        a, b = x.item(int(below)), x.item(min(int(below) + 1, last))
+        found.append(a + (b - a) * t if t < 0.5 else b - (b - a) * (1 - t))
+    return found
 
 
-@kernel
-def _summarise(x: np.ndarray, fractions: np.ndarray, percentiles: np.ndarray) -> tuple[float, ...]:
-    """Fill in the percentiles of sorted values; return their mean, moments and absolute deviations."""
+@relaxed_kernel
+def _moments(x: np.ndarray, median: float) -> tuple[float, ...]:
+    """The mean, m₂, m₃ and m₄, and the mean distances from the mean and from the median."""
     n = len(x)
-    for k in range(len(fractions)):
-        position = (n - 1) * fractions[k]
-        below = int(position)
-        a, b, t = x[below], x[min(below + 1, n - 1)], position - below
-        percentiles[k] = a + (b - a) * t if t < 0.5 else b - (b - a) * (1 - t)
-    p10, median, p90 = percentiles[1], percentiles[4], percentiles[7]
-    # Sums are taken about the median, so that a flat VOI has moments of exactly zero.
-    total = from_median = inner_total = inner = 0.0
-    for value in x:
-        total += value - median
-        from_median += abs(value - median)
-        if p10 <= value <= p90:
-            inner_total += value - median
-            inner += 1
-    mean, inner_mean = median + total / n, median + inner_total / inner
-    m2 = m3 = m4 = deviation = robust = 0.0
-    for value in x:
-        d = value - mean
+    if x[0] == x[n - 1]:  # rounding must not give a flat VOI a skewness
+        return x[0], 0.0, 0.0, 0.0, 0.0, 0.0
+    mean = from_median = m2 = m3 = m4 = deviation = 0.0
+    for k in range(n):
+        mean += x[k]
+        from_median += abs(x[k] - median)
+    mean /= n
+    for k in range(n):
+        d = x[k] - mean
         m2 += d * d
         m3 += d * d * d
-        m4 += (d * d) * (d * d)
+        m4 += d * d * d * d
         deviation += abs(d)
-        if p10 <= value <= p90:
-            robust += abs(value - inner_mean)
-    return mean, m2 / n, m3 / n, m4 / n, deviation / n, robust / inner, from_median / n
+    return mean, m2 / n, m3 / n, m4 / n, deviation / n, from_median / n

@@ -5,14 +5,13 @@ Deriche fits the Gaussian and its second derivative with two damped waves, h(k) 
 the poles z, so one sweep gives both. Beyond the image, its edge values continue.
 """
 
-from functools import partial
+from functools import lru_cache, partial
 from math import ceil
 
 import numpy as np
 
-from radiopipe.jit import kernel
+from radiopipe.jit import relaxed_kernel
 from radiopipe.radiomics.scan import Scan, Voi, along
-from radiopipe.radiomics.taps import writable
 
 _EXPONENTS = np.array([-1.3932 + 0.6681j, -1.3732 + 2.0787j])
 _SMOOTH = np.array([1.3530 - 1.8151j, -0.3531 - 0.0902j])
@@ -30,46 +29,55 @@ def laplacian_of_gaussian(scan: Scan, voi: Voi, sigma: float) -> np.ndarray:
     for axis in scan.axes:
         sweep = partial(_filter, kept=inner[axis], width=sigma / scan.spacing[axis])
         smooth, second = along(smooth, axis, sweep)
-        laplacian = second if laplacian is None else second + along(laplacian, axis, sweep)[0]
+        laplacian = (
+            second if laplacian is None else second + along(laplacian, axis, partial(sweep, outputs=1))[0]
+        )
     assert laplacian is not None
     return laplacian[voi.mask].astype(np.float32)
 
 
-def _filter(lines: np.ndarray, kept: slice, width: float) -> np.ndarray:
-    """The smoothed lines, and width² × their second derivative, for a sigma of `width` samples."""
+def _filter(lines: np.ndarray, kept: slice, width: float, outputs: int = 2) -> np.ndarray:
+    """The smoothed lines, then width² × their second derivative, for a sigma of `width` samples."""
+    out = np.empty((outputs, kept.stop - kept.start, lines.shape[1]))
+    _sweep(lines, kept.start, _coefficients(width), out)
+    return out
+
+
+@lru_cache
+def _coefficients(width: float) -> np.ndarray:
+    """Rows of (real, imaginary) for both waves: z, the steady state 1 / (1 − z), and each output's r."""
     poles = np.exp(_EXPONENTS / width)
     area, spread = (1 + poles) / (1 - poles), poles * (1 + poles) / (1 - poles) ** 3  # Σ z^|k|, Σ₊ k² z^k
     smooth = _SMOOTH / (_SMOOTH @ area).real
     second = _SECOND - smooth * (_SECOND @ area).real  # no response to a constant
     second *= width**2 / (second @ spread).real  # and the exact one to a parabola
-    out = np.zeros((2, kept.stop - kept.start, lines.shape[1]))
-    _sweep(writable(lines.astype(np.float64, copy=False)), kept.start, poles, smooth, second, out)
-    return out
+    return np.array([poles, 1 / (1 - poles), smooth, second]).view(np.float64)
 
 
-@kernel
-def _sweep(
-    lines: np.ndarray, first: int, poles: np.ndarray, smooth: np.ndarray, second: np.ndarray, out: np.ndarray
-) -> None:
-    """For each pole and direction, run s = x + z s towards the kept samples, and add Re(r (s − x/2))."""
+@relaxed_kernel
+def _sweep(lines: np.ndarray, first: int, coefficients: np.ndarray, out: np.ndarray) -> None:
+    """From each end, run s = x + z s for both waves up to the last kept sample. Add Re(r s), x once only."""
     n, kept = len(lines), out.shape[1]
-    real, imaginary = np.empty(_BLOCK), np.empty(_BLOCK)
+    z0, z1, z2, z3 = coefficients[0, 0], coefficients[0, 1], coefficients[0, 2], coefficients[0, 3]
+    state = np.empty(4 * _BLOCK)
     for start in range(0, lines.shape[1], _BLOCK):
         count = min(_BLOCK, lines.shape[1] - start)
-        for run in range(4):
-            z, r, q, is_forward = poles[run // 2], smooth[run // 2], second[run // 2], run % 2 == 0
-            edge, gain = lines[0 if is_forward else n - 1][start:], 1 / (1 - z)
-            for k in range(count):
-                real[k], imaginary[k] = edge[k] * gain.real, edge[k] * gain.imag
-            for step in range(first + kept if is_forward else n - first):
-                i = step if is_forward else n - 1 - step
+        for is_back in range(2):
+            edge = lines[is_back * (n - 1)][start:]
+            for part in range(4):
+                for k in range(count):
+                    state[part * _BLOCK + k] = edge[k] * coefficients[1, part]
+            for step in range(n - first if is_back else first + kept):
+                i = n - 1 - step if is_back else step
                 x = lines[i][start:]
                 for k in range(count):
-                    a, b = real[k], imaginary[k]
-                    real[k], imaginary[k] = x[k] + z.real * a - z.imag * b, z.real * b + z.imag * a
-                if first <= i < first + kept:
-                    smoothed, curved = out[0, i - first][start:], out[1, i - first][start:]
+                    a, b, c, d = state[k], state[_BLOCK + k], state[2 * _BLOCK + k], state[3 * _BLOCK + k]
+                    state[k], state[_BLOCK + k] = x[k] + z0 * a - z1 * b, z0 * b + z1 * a
+                    state[2 * _BLOCK + k], state[3 * _BLOCK + k] = x[k] + z2 * c - z3 * d, z2 * d + z3 * c
+                for output in range(len(out) if first <= i < first + kept else 0):
+                    r, total = coefficients[2 + output], out[output, i - first][start:]
+                    r0, r1, r2, r3 = r[0], r[1], r[2], r[3]
                     for k in range(count):
-                        a, b = real[k] - 0.5 * x[k], imaginary[k]
-                        smoothed[k] += r.real * a - r.imag * b
-                        curved[k] += q.real * a - q.imag * b
+                        waves = r0 * state[k] - r1 * state[_BLOCK + k]
+                        waves += r2 * state[2 * _BLOCK + k] - r3 * state[3 * _BLOCK + k]
+                        total[k] = waves + (total[k] if is_back else -(r0 + r2) * x[k])

@@ -1,40 +1,43 @@
 """The largest singular value of a matrix, for a small part of the cost of finding them all."""
 
-from math import sin, sqrt
+from math import sqrt
 
 import numpy as np
 
-from radiopipe.jit import kernel
+from radiopipe.jit import relaxed_kernel
 
-_SETTLED = 1e-13  # relative growth of the estimate over two steps
+_SETTLED = 1e-12  # relative growth of the estimate over two steps
 
 
-@kernel
-def largest_singular_value(matrix: np.ndarray) -> float:
-    """Lanczos iteration on AᵀA, for a square A.
+@relaxed_kernel
+def largest_singular_value(matrix: np.ndarray, image: np.ndarray) -> float:
+    """Lanczos iteration on AᵀA from the vector `image`, for a square A whose side is a multiple of 4.
 
     The basis is not kept orthogonal: that repeats converged values but does not disturb the largest.
     """
     n = len(matrix)
-    transposed = np.empty((n, n))
-    vector, previous, half, image = np.empty(n), np.zeros(n), np.empty(n), np.empty(n)
+    vector, previous = np.zeros(n), np.zeros(n)
     diagonal, coupling = np.zeros(3 * n + 10), np.zeros(3 * n + 10)
-    length = 0.0
+    length = estimate = 0.0
     for i in range(n):
-        image[i] = 1.5 * sin(12.9898 * (i + 1) * (i + 1)) + 0.5  # a fixed start with no pattern
         length += image[i] * image[i]
-        vector[i] = 0.0
-        for j in range(n):
-            transposed[j, i] = matrix[i, j]
-    length, estimate = sqrt(length), 0.0
+    length = sqrt(length)
     for step in range(len(diagonal)):
         for i in range(n):
-            previous[i], vector[i] = vector[i], image[i] / length
-        _combine_rows(transposed, vector, half)
-        _combine_rows(matrix, half, image)
+            previous[i], vector[i], image[i] = vector[i], image[i] * (1 / length), 0.0
         along = square = 0.0
-        for i in range(n):
-            along += half[i] * half[i]
+        for i in range(0, n, 4):  # four rows share each load and store of the vectors
+            row = np.uint64(i)
+            p, q, r = row + np.uint64(1), row + np.uint64(2), row + np.uint64(3)
+            a = b = c = d = 0.0
+            for j in range(n):
+                a += matrix[row, j] * vector[j]
+                b += matrix[p, j] * vector[j]
+                c += matrix[q, j] * vector[j]
+                d += matrix[r, j] * vector[j]
+            for j in range(n):
+                image[j] += a * matrix[row, j] + b * matrix[p, j] + c * matrix[q, j] + d * matrix[r, j]
+            along += a * a + b * b + c * c + d * d
         for i in range(n):
             image[i] -= along * vector[i] + length * previous[i]
             square += image[i] * image[i]
@@ -47,24 +50,15 @@ def largest_singular_value(matrix: np.ndarray) -> float:
     return sqrt(estimate)
 
 
-@kernel
-def _combine_rows(matrix: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    for j in range(len(out)):
-        out[j] = 0.0
-    for i in range(len(weights)):
-        weight = weights[i]
-        for j in range(len(out)):
-            out[j] += weight * matrix[i, j]
-
-
-@kernel
+@relaxed_kernel
 def _top_eigenvalue(diagonal: np.ndarray, coupling: np.ndarray, size: int, low: float) -> float:
     """Of a tridiagonal matrix with squared off-diagonal `coupling`, given a lower bound.
 
     Newton's method on the determinant descends to it from any point above. A point is above it if all
     pivots are positive there, so first step up from the bound until they are.
     """
-    rise = 1e-9 * low if low > 0 else diagonal[0] + 1e-300
+    rise = 1e-7 * low if low > 0 else 0.05 * diagonal[0] + 1e-100
+    low = max(low, diagonal[0])
     value, is_above = low + rise, False
     for _ in range(2000):
         pivot, slope = value - diagonal[0], 1.0
@@ -79,7 +73,7 @@ def _top_eigenvalue(diagonal: np.ndarray, coupling: np.ndarray, size: int, low: 
         if pivot > 0:
             is_above = True
             value -= 1 / total
-            if total * value > 1e15 or value <= 0:
+            if total * value > 1e14 or value <= 0:
                 break
         elif is_above:
             break

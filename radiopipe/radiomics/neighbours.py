@@ -7,7 +7,7 @@ differences from the mean of their neighbours, and sums run over the G levels th
 
 import numpy as np
 
-from radiopipe.jit import kernel
+from radiopipe.jit import kernel, relaxed_kernel
 from radiopipe.radiomics.binning import Binned
 from radiopipe.radiomics.emphasis import emphasis_features, name_features
 from radiopipe.radiomics.feature import Feature
@@ -45,13 +45,13 @@ NGTDM = (
     Feature("Complexity", "Σ |i − j| (p(i) s(i) + p(j) s(j)) / (p(i) + p(j)) / N", "HDEZ"),
     Feature("Strength", "Σ (p(i) + p(j)) (i − j)² / Σ s(i)", "1X9X"),
 )
-_BLOCK = 2048  # lattice positions whose running sums stay in the first-level cache
+_BLOCK = 1024  # lattice positions whose running sums stay in the first-level cache
 
 
 def gldm_and_ngtdm(binned: Binned, setting: Setting) -> dict[str, list[float]]:
     """The values of GLDM and of NGTDM, from one pass over the neighbours."""
     dependence, differences, isolated = neighbour_counts(binned, setting)
-    gldm = emphasis_features(dependence[None], binned.grey, np.arange(1, dependence.shape[1] + 1))
+    gldm = emphasis_features(dependence[None], binned.grey, np.arange(1.0, dependence.shape[1] + 1))
     gldm[_PERCENTAGE] = 1.0
     # The standard leaves out voxels that have no neighbour; pyradiomics counts them.
     counts = binned.counts - isolated if setting.is_ibsi else binned.counts
@@ -60,22 +60,15 @@ def gldm_and_ngtdm(binned: Binned, setting: Setting) -> dict[str, list[float]]:
 
 def neighbour_counts(binned: Binned, setting: Setting) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """By rank: voxels by their number of dependent neighbours, s(i), and voxels without neighbours."""
-    lattice, rows = binned.lattice, len(binned.grey) + 1
+    lattice = binned.lattice
     offsets = lattice.offsets(lattice.directions(setting.distances, setting.across))
-    dependence = np.zeros((rows, 2 * len(offsets) + 1), np.uint32)
-    differences, isolated = np.zeros(rows), np.zeros(rows, np.int64)
-    offsets = np.concatenate([offsets, -offsets])
-    _count(
-        binned.levels,
-        binned.ranks,
-        lattice.inside,
-        offsets,
-        setting.gldm_a,
-        dependence,
-        differences,
-        isolated,
-    )
-    return dependence[1:], differences[1:], isolated[1:]
+    neighbours = 2 * len(offsets)
+    # Narrow sums fit twice as many voxels in each instruction.
+    sums = np.empty(3 * _BLOCK, np.uint16 if neighbours * binned.grey[-1] < 2**16 else np.uint32)
+    tables = np.zeros((2, len(binned.grey) + 1, neighbours + 1), np.int64)
+    _count(binned.levels, binned.ranks, lattice.inside, offsets, setting.gldm_a, sums, tables)
+    dependence, gaps = tables[:, 1:]
+    return dependence, (gaps[:, 1:] / np.arange(1.0, neighbours + 1)).sum(axis=1), gaps[:, 0]
 
 
 @kernel
@@ -85,40 +78,42 @@ def _count(
     inside: np.ndarray,
     offsets: np.ndarray,
     tolerance: int,
-    dependence: np.ndarray,
-    differences: np.ndarray,
-    isolated: np.ndarray,
+    sums: np.ndarray,
+    tables: np.ndarray,
 ) -> None:
-    """Sum over neighbours for a whole block at a time, outside voxels too, so that the loop vectorises."""
-    totals, present, alike = (
-        np.empty(_BLOCK, np.uint32),
-        np.empty(_BLOCK, np.uint32),
-        np.empty(_BLOCK, np.uint32),
-    )
+    """Sum over neighbours for a whole block at a time, outside voxels too, so that the loop vectorises.
+
+    The second table adds up n × |level − neighbours' mean|, a whole number, by rank and n neighbours.
+    """
     done, end = 0, np.int64(inside[-1]) + 1
     while done < len(inside):
         start = np.int64(inside[done])
         centre = levels[start : min(start + _BLOCK, end)]
-        for k in range(len(centre)):
-            totals[k] = present[k] = alike[k] = 0
+        for k in range(len(sums)):
+            sums[k] = 0
         for offset in offsets:
-            beside = levels[start + offset :]
+            ahead, behind = levels[start + offset :], levels[start - offset :]
             for k in range(len(centre)):
-                a, b = centre[k], beside[k]
-                totals[k] += b
-                present[k] += b > 0
-                alike[k] += (b > 0) & (np.uint16(max(a, b) - min(a, b)) <= np.uint16(tolerance))
-        while done < len(inside) and np.int64(inside[done]) < start + _BLOCK:
-            rank, at = ranks[inside[done]], inside[done] - np.uint64(start)
-            dependence[rank, alike[at]] += 1
-            if present[at]:
-                differences[rank] += abs(centre[at] - totals[at] / present[at])
-            else:
-                isolated[rank] += 1
+                a, b = ahead[k], behind[k]
+                low = np.uint16(max(centre[k], np.uint16(tolerance + 1)) - np.uint16(tolerance))
+                span = np.uint16(centre[k] + np.uint16(tolerance) - low)
+                sums[k] += a + b
+                sums[_BLOCK + k] += np.uint16(a > 0) + np.uint16(b > 0)
+                sums[2 * _BLOCK + k] += np.uint16(np.uint16(a - low) <= span) + np.uint16(
+                    np.uint16(b - low) <= span
+                )
+        for position in inside[done:]:
+            at = np.uint64(position) - np.uint64(start)
+            if at >= _BLOCK:
+                break
+            rank, present = ranks[position], sums[np.uint64(_BLOCK) + at]
+            tables[0, rank, sums[np.uint64(2 * _BLOCK) + at]] += 1
+            gap = abs(np.int64(centre[at]) * np.int64(present) - np.int64(sums[at]))
+            tables[1, rank, present] += gap if present else 1
             done += 1
 
 
-@kernel
+@relaxed_kernel
 def _tone_features(counts: np.ndarray, s: np.ndarray, grey: np.ndarray) -> tuple[float, ...]:
     n = levels = total = weighted = 0.0
     for i in range(len(grey)):

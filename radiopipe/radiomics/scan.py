@@ -1,13 +1,15 @@
 """The image and the VOI as the engine holds them. Only the voxels near the VOI are ever converted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from radiopipe.errors import InputError
 from radiopipe.imaging.image import WHOLE, Box, Grid, Mask, grow
+
+_TURNS = [((0, 1, 2), (0, 1, 2)), ((1, 0, 2), (1, 0, 2)), ((2, 0, 1), (1, 2, 0))]  # an axis first, and back
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class Scan:
     grid: Grid
     planar: bool = False
     rescale: Callable[[np.ndarray], np.ndarray] = np.asarray
+    _gathered: dict["Voi", np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def axes(self) -> range:
@@ -40,7 +43,10 @@ class Scan:
         return self.rescale(self.array[box])
 
     def values(self, voi: "Voi") -> np.ndarray:
-        return self.rescale(self.array[voi.box][voi.mask])
+        """The values in the VOI, in the array's order. Do not write to them: they are shared."""
+        if voi not in self._gathered:
+            self._gathered[voi] = self.rescale(self.array[voi.box][voi.mask])
+        return self._gathered[voi]
 
     def crop(self, box: Box) -> "Scan":
         return replace(self, array=self.array[box], grid=self.grid.crop(box))
@@ -92,13 +98,16 @@ def shift(box: Box, steps: list[int]) -> Box:
     return z, y, x
 
 
-def along(array: np.ndarray, axis: int, operation: Callable[[np.ndarray], np.ndarray]) -> list[np.ndarray]:
-    """Apply an operation from (n, lines) to (outputs, m, lines) along an axis, and list the outputs.
+def along(
+    array: np.ndarray, axis: int, operation: Callable[[np.ndarray], np.ndarray], kind: type = np.float64
+) -> list[np.ndarray]:
+    """Apply an operation from (n, lines) of that kind to (outputs, m, lines) along an axis; list the outputs.
 
     With the lines side by side in memory, a kernel's innermost loop vectorises whatever the axis.
     """
-    order = [axis, *(other for other in range(3) if other != axis)]
-    lines = np.ascontiguousarray(array.transpose(order))
+    order, back = _TURNS[axis]
+    lines = np.ascontiguousarray(array.transpose(order), kind)
+    if not lines.flags.writeable:  # numba would compile the kernel a second time
+        lines = lines.copy()
     outputs = operation(lines.reshape(len(lines), -1))
-    back = [order.index(each) for each in range(3)]
     return [output.reshape(-1, *lines.shape[1:]).transpose(back) for output in outputs]

@@ -8,6 +8,7 @@ The mesh joins the midpoints between voxels inside and outside the VOI. It has v
 from math import hypot, pi, prod, sqrt
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from radiopipe.jit import kernel
 from radiopipe.radiomics.cubes import cube_surfaces
@@ -52,11 +53,8 @@ def shape_3d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
     """The values of SHAPE, for a (z, y, x) mask cut to its bounding box."""
     padded = pad(mask, [1, 1, 1])
     cubes, vertices = _march(padded)
-    arrangement, normals, anchors = cube_surfaces()
-    met, voxel = cubes[arrangement], prod(spacing)
-    area = voxel * float((met[:, 0] * np.sqrt((np.square(normals / spacing)).sum(axis=1))).sum())
-    # The divergence theorem: each triangle adds a third of (a point on it) · (its normal).
-    volume = voxel * float(((met[:, 1:] + met[:, :1] * anchors) * normals).sum()) / 3
+    steps, voxel = np.array(spacing, np.float64), prod(spacing)
+    area, volume = _area_and_volume(cubes, *cube_surfaces(), steps)
     count, (least, minor, major) = _axis_lengths(mask, spacing, is_ibsi)
     sphericity = (36 * pi * volume**2) ** (1 / 3) / area
     return [
@@ -68,7 +66,7 @@ def shape_3d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
         1 / (sphericity or np.nan),
         volume / sqrt(pi * area**3),
         sphericity**3,
-        *diameters(vertices, padded.shape, spacing, 3),
+        *diameters(vertices, np.array(padded.shape), steps, 3).tolist(),
         major,
         minor,
         least,
@@ -91,7 +89,8 @@ def shape_2d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
     # Against whole pixels, the mesh cuts an eighth off each corner and fills an eighth of each notch.
     area = (count + (notch - corner) / 8) * height * width
     sphericity = 2 * sqrt(pi * area) / perimeter
-    diameter = diameters(vertices[vertices[:, 0] == 2], padded.shape, (1.0, height, width), 1)[0]
+    outline = vertices[vertices[:, 0] == 2]
+    diameter = float(diameters(outline, np.array(padded.shape), np.array([1.0, height, width]), 1)[0])
     return [
         area,
         count * height * width,
@@ -108,50 +107,76 @@ def shape_2d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
 
 def _march(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """By arrangement, the number of cubes and the sum of their positions; and the mesh's vertices."""
-    # Shifts of the flat array wrap from the end of a row to the next, but only through padding.
-    codes = padded.reshape(-1).view(np.uint8)
-    _, rows, columns = padded.shape
-    for stride, weight in (1, 2), (columns, 4), (rows * columns, 16):
-        codes = codes[:-stride] + codes[stride:] * np.uint8(weight)
-    crossed = ((codes + np.uint8(1)) > 1).nonzero()[0]  # neither 0 nor 255
-    cubes, vertices = np.zeros((256, 4)), np.empty((3 * len(crossed), 3), np.int32)
-    return cubes, vertices[: _visit(codes, crossed, rows, columns, cubes, vertices)]
+    # A vertex lies between an inside voxel and an outside one. Pages that stay unused cost nothing.
+    most = 6 * np.count_nonzero(padded) + 1
+    cubes, vertices = np.zeros((256, 4), np.int64), np.empty((most, 3), np.int32)
+    return cubes, vertices[: _visit(padded.view(np.uint8), cubes, vertices)]
 
 
 @kernel
-def _visit(
-    codes: np.ndarray, crossed: np.ndarray, rows: int, columns: int, cubes: np.ndarray, vertices: np.ndarray
-) -> int:
-    size = z = y = row_start = 0
-    for position in crossed:
-        while position >= row_start + columns:
-            row_start += columns
-            z, y = (z, y + 1) if y + 1 < rows else (z + 1, 0)
-        x, code = position - row_start, codes[position]
-        cubes[code, 0] += 1
-        cubes[code, 1] += z
-        cubes[code, 2] += y
-        cubes[code, 3] += x
-        for axis in range(3):  # each cube owns the three edges at its first corner
-            vertices[size, 0], vertices[size, 1], vertices[size, 2] = 2 * z, 2 * y, 2 * x
-            vertices[size, axis] += 1
-            size += (code ^ code >> (4 >> axis)) & 1
+def _visit(padded: np.ndarray, cubes: np.ndarray, vertices: np.ndarray) -> int:
+    slices, rows, columns = padded.shape
+    flat, area = padded.ravel(), rows * columns
+    codes = np.zeros((area + 7) // 8 * 8, np.uint8)
+    words, size = codes.view(np.uint64), 0
+    for z in range(slices - 1):
+        # Steps in the flat array wrap from the end of a row to the next, but only through padding.
+        a, b = flat[z * area :], flat[z * area + columns :]
+        c, d = flat[(z + 1) * area :], flat[(z + 1) * area + columns :]
+        for k in range(area - columns - 1):
+            lower = a[k] | a[k + 1] << 1 | b[k] << 2 | b[k + 1] << 3
+            code = np.uint8(lower | c[k] << 4 | c[k + 1] << 5 | d[k] << 6 | d[k + 1] << 7)
+            codes[k] = np.uint8(0) if code == 255 else code
+        y = 0
+        for w in range(len(words)):
+            word = words[w]
+            while word:  # eight cubes at a time, as the surface misses most
+                byte = trailing_zeros(word) >> np.uint64(3)
+                word &= ~(np.uint64(255) << (byte << np.uint64(3)))
+                position = 8 * w + np.int64(byte)
+                while position >= (y + 1) * columns:
+                    y += 1
+                x, code = position - y * columns, codes[position]
+                cubes[code, 0] += 1
+                cubes[code, 1] += z
+                cubes[code, 2] += y
+                cubes[code, 3] += x
+                for axis in range(3):  # each cube owns the three edges at its first corner
+                    vertices[size, 0], vertices[size, 1], vertices[size, 2] = 2 * z, 2 * y, 2 * x
+                    vertices[size, axis] += 1
+                    size += (code ^ code >> (4 >> axis)) & 1
     return size
+
+
+@kernel
+def _area_and_volume(
+    cubes: np.ndarray, arrangements: np.ndarray, normals: np.ndarray, anchors: np.ndarray, spacing: np.ndarray
+) -> tuple[float, float]:
+    """By the divergence theorem, each triangle adds a third of (a point on it) · (its normal) to the volume."""
+    area = volume = 0.0
+    for k in range(len(arrangements)):
+        met, square = arrangements[k], 0.0
+        if cubes[met, 0]:
+            for axis in range(3):
+                square += (normals[k, axis] / spacing[axis]) ** 2
+                volume += (cubes[met, axis + 1] + cubes[met, 0] * anchors[k, axis]) * normals[k, axis]
+            area += cubes[met, 0] * sqrt(square)
+    voxel = spacing[0] * spacing[1] * spacing[2]
+    return area * voxel, volume * voxel / 3
 
 
 def _axis_lengths(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> tuple[int, list[float]]:
     """The number of voxels, and 4 √λ in ascending order."""
-    sums = np.zeros((4, 4))
-    _add_moments(np.ascontiguousarray(mask), sums)
-    count, mean = sums[3, 3], sums[3, :3] / sums[3, 3]
-    covariance = (sums[:3, :3] / count - mean[:, None] * mean) * np.multiply.outer(spacing, spacing)
-    variances = np.linalg.eigvalsh(covariance * (count / (count - is_ibsi))).tolist()
-    return int(count), [4 * sqrt(value) if value > 1e-13 * variances[2] else 0.0 for value in variances]
+    covariance = np.zeros((3, 3))
+    count = _covariance(np.ascontiguousarray(mask), np.array(spacing, np.float64), covariance)
+    variances = [value * count / (count - is_ibsi) for value in np.linalg.eigvalsh(covariance).tolist()]
+    return count, [4 * sqrt(value) if value > 1e-13 * variances[2] else 0.0 for value in variances]
 
 
 @kernel
-def _add_moments(mask: np.ndarray, sums: np.ndarray) -> None:
-    """The lower triangle of Σ v vᵀ over the voxels, for v = (z, y, x, 1)."""
+def _covariance(mask: np.ndarray, spacing: np.ndarray, covariance: np.ndarray) -> int:
+    """Fill in the covariance of the voxels' positions, and return their number."""
+    sums, count = np.zeros(3), 0
     for z in range(mask.shape[0]):
         for y in range(mask.shape[1]):
             n = first = second = 0
@@ -160,13 +185,15 @@ def _add_moments(mask: np.ndarray, sums: np.ndarray) -> None:
                     n += 1
                     first += x
                     second += x * x
-            sums[0, 0] += n * z * z
-            sums[1, 0] += n * y * z
-            sums[1, 1] += n * y * y
-            sums[2, 0] += first * z
-            sums[2, 1] += first * y
-            sums[2, 2] += second
-            sums[3, 0] += n * z
-            sums[3, 1] += n * y
-            sums[3, 2] += first
-            sums[3, 3] += n
+            row, count = (n * z, n * y, first), count + n
+            for axis in range(3):
+                sums[axis] += row[axis]
+                covariance[axis, 0] += row[axis] * z
+                covariance[axis, 1] += row[axis] * y
+            covariance[2, 2] += second
+    for i in range(3):
+        for j in range(i + 1):  # the lower triangle is enough
+            covariance[i, j] = (
+                (covariance[i, j] - sums[i] * sums[j] / count) / count * spacing[i] * spacing[j]
+            )
+    return count

@@ -10,13 +10,8 @@ _BLOCK = 1024  # lines at a time, to stay in the cache
 def weighted_sums(lines: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """out[f, i] = Σₜ weights[f, i, t] × lines[sources[i, t]], added in order of t in the lines' precision."""
     out = np.zeros((len(weights), len(sources), lines.shape[1]), lines.dtype)
-    _add(writable(lines), sources, np.array(weights, lines.dtype, order="C"), out)
+    _add(lines, sources, np.array(weights, lines.dtype, order="C"), out)
     return out
-
-
-def writable(array: np.ndarray) -> np.ndarray:
-    """numba would compile a kernel a second time for read-only arrays."""
-    return array if array.flags.writeable else array.copy()
 
 
 @kernel

@@ -31,7 +31,7 @@ def wavelet(scan: Scan, voi: Voi, setting: Setting) -> dict[str, np.ndarray]:
         return band[voi.mask]
 
     first = [indices % size for indices, size in zip(positions(0), scan.grid.shape, strict=True)]
-    approximation = scan.rescale(_take(scan.array, first)).astype(precision)
+    approximation = scan.rescale(_take(scan.array, first))
     images = {}
     for step in range(depth):
         bands = {"": approximation}
@@ -42,7 +42,7 @@ def wavelet(scan: Scan, voi: Voi, setting: Setting) -> dict[str, np.ndarray]:
             bands = {
                 name + letter: half
                 for name, band in bands.items()
-                for letter, half in zip("LH", along(band, axis, split), strict=True)
+                for letter, half in zip("LH", along(band, axis, split, precision), strict=True)
             }
         approximation = bands.pop("L" * len(axes))
         if (level := step + 1 - setting.start_level) > 0:

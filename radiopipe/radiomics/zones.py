@@ -4,6 +4,8 @@ A zone is a set of voxels of one grey level, joined by faces, edges or corners. 
 N zones that have grey level i and j voxels.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
@@ -30,6 +32,7 @@ GLSZM = name_features(
     ("ZoneVariance", "3NSA"),
     ("ZoneEntropy", "GU8N"),
 )
+_PARENT, _SIZE, _RANK = range(3)  # the columns of the list of zones
 
 
 def glszm(binned: Binned, setting: Setting) -> list[float]:
@@ -41,34 +44,31 @@ def glszm(binned: Binned, setting: Setting) -> list[float]:
 def zone_counts(binned: Binned, across: int | None) -> tuple[np.ndarray, np.ndarray]:
     """Counts of zones as (rank, size), for the sizes that occur, and those sizes."""
     lattice = binned.lattice
-    steps = lattice.directions([1], across)
-    touching = np.abs(steps[:, None] - steps).max(axis=2, initial=0) <= 1
-    order = np.argsort(-touching.sum(axis=1), kind="stable")  # the best-connected neighbours first
-    covered = touching[order][:, order] @ (1 << np.arange(len(steps)))
-    offsets = lattice.offsets(steps[order])
-
-    alike = np.zeros(lattice.size, np.uint16)
+    steps, covered = _by_coverage(lattice.directions([1], across).tobytes())
+    offsets = lattice.offsets(steps)
+    alike, labels = np.zeros(lattice.size, np.uint16), np.empty(lattice.size, np.uint32)
     _mark_alike(binned.ranks, offsets, alike)
-    parents, sizes = np.empty((2, len(lattice.inside)), np.uint32)
-    zone_ranks = np.empty(len(lattice.inside), np.uint16)
-    labels = np.empty(lattice.size, np.uint32)
-    used = _label(binned.ranks, alike, lattice.inside, offsets, covered, labels, parents, sizes, zone_ranks)
+    zones = np.empty((len(lattice.inside), 3), np.uint32)
+    used = _label(binned.ranks, alike, lattice.inside, offsets, covered, labels, zones)
+    return _tabulate(zones[:used], len(binned.grey))
 
-    occurring = np.bincount(sizes[:used])[1:].nonzero()[0] + 1
-    column = np.zeros(occurring[-1] + 1, np.intp)
-    column[occurring] = np.arange(1, len(occurring) + 1)
-    width = len(occurring) + 1
-    cells = zone_ranks[:used].astype(np.intp) * width + column[sizes[:used]]
-    return np.bincount(cells, minlength=(len(binned.grey) + 1) * width).reshape(-1, width)[1:, 1:], occurring
+
+@lru_cache
+def _by_coverage(directions: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """The directions, those that touch most others first; and for each, those others as bits."""
+    steps = np.frombuffer(directions, np.int64).reshape(-1, 3)
+    touching = np.abs(steps[:, None] - steps).max(axis=2, initial=0) <= 1
+    order = np.argsort(-touching.sum(axis=1), kind="stable")
+    return steps[order], (touching[order][:, order] @ (1 << np.arange(len(steps)))).astype(np.uint64)
 
 
 @kernel
 def _mark_alike(ranks: np.ndarray, offsets: np.ndarray, alike: np.ndarray) -> None:
-    """Set bit d where the neighbour at offset d has the voxel's level."""
+    """Set bit d where the voxel one offset d back has the same level."""
     for d in range(len(offsets)):
-        ahead, bit = ranks[offsets[d] :], np.uint16(1 << d)
-        for k in range(len(ahead)):
-            alike[k] |= bit if ranks[k] == ahead[k] else np.uint16(0)
+        here, marks, bit = ranks[offsets[d] :], alike[offsets[d] :], np.uint16(1 << d)
+        for k in range(len(here)):
+            marks[k] |= bit if ranks[k] == here[k] else np.uint16(0)
 
 
 @kernel
@@ -79,37 +79,50 @@ def _label(
     offsets: np.ndarray,
     covered: np.ndarray,
     labels: np.ndarray,
-    parents: np.ndarray,
-    sizes: np.ndarray,
-    zone_ranks: np.ndarray,
+    zones: np.ndarray,
 ) -> int:
-    """Union-find in one backward sweep. Returns the number of labels; those merged away have size 0.
+    """Union-find in one sweep. Returns the number of zones begun; those merged away have size 0.
 
-    Alike neighbours that touch each other are joined already, so visiting one `covered` the others.
+    Alike neighbours that touch each other are joined already, so visiting one has `covered` the others.
     """
-    used = 0
-    for k in range(len(inside) - 1, -1, -1):
+    used = np.uint32(0)
+    for k in range(len(inside)):
         position = inside[k]
-        pending, zone = np.int64(alike[position]), -1
+        pending, zone = np.uint64(alike[position]), used
+        zones[used, _PARENT], zones[used, _SIZE], zones[used, _RANK] = used, 0, ranks[position]
         while pending:
             d = trailing_zeros(pending)
             pending &= ~covered[d]
-            other = labels[position + np.uint64(offsets[d])]
-            while parents[other] != other:
-                parents[other] = parents[parents[other]]
-                other = parents[other]
-            if zone >= 0 and other != zone:
-                keep, drop = min(zone, np.int64(other)), max(zone, np.int64(other))
-                parents[drop] = keep
-                sizes[keep] += sizes[drop]
-                sizes[drop] = 0
-                zone = keep
-            else:
-                zone = np.int64(other)
-        if zone < 0:
-            zone = used
-            parents[zone], sizes[zone], zone_ranks[zone] = zone, 0, ranks[position]
-            used += 1
+            other = zones[labels[position - np.uint64(offsets[d])], _PARENT]
+            while zones[other, _PARENT] != other:
+                zones[other, _PARENT] = zones[zones[other, _PARENT], _PARENT]
+                other = zones[other, _PARENT]
+            # The older zone takes over. Merging a zone with itself changes nothing, and needs no branch.
+            zone, younger = min(zone, other), max(zone, other)
+            size, zones[younger, _SIZE] = zones[younger, _SIZE], 0
+            zones[younger, _PARENT] = zone
+            zones[zone, _SIZE] += size
         labels[position] = zone
-        sizes[zone] += 1
-    return used
+        zones[zone, _SIZE] += 1
+        used = np.uint32(used + np.uint32(zone == used))
+    return int(used)
+
+
+@kernel
+def _tabulate(zones: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    largest = np.uint32(0)
+    for k in range(len(zones)):
+        largest = max(largest, zones[k, _SIZE])
+    columns = np.zeros(np.int64(largest) + 1, np.uint32)
+    for k in range(len(zones)):
+        columns[zones[k, _SIZE]] = 1
+    sizes, width = np.empty(len(zones)), 0
+    for size in range(1, len(columns)):
+        if columns[size]:
+            sizes[width], columns[size] = size, width
+            width += 1
+    counts, columns[0] = np.zeros((side, width)), 0
+    for k in range(len(zones)):
+        size = zones[k, _SIZE]
+        counts[zones[k, _RANK] - np.uint32(1), columns[size]] += size > 0
+    return counts, sizes[:width]

@@ -20,7 +20,11 @@ _LOGISTIC = "linear_model:LogisticRegression"
 MENU: dict[str, tuple[str, str, dict[str, Any]]] = {
     "logistic": ("logistic regression", _LOGISTIC, {"max_iter": 1000, "tol": 1e-6}),
     "ridge": ("ridge logistic regression", _LOGISTIC, {"max_iter": 1000, "tol": 1e-5}),
-    "elastic_net": ("elastic-net logistic regression", _LOGISTIC, {"solver": "saga", "l1_ratio": 0.5}),
+    "elastic_net": (
+        "elastic-net logistic regression",
+        _LOGISTIC,
+        {"solver": "saga", "l1_ratio": 0.5, "max_iter": 1000},
+    ),
     "lda": ("linear discriminant analysis", "discriminant_analysis:LinearDiscriminantAnalysis", {}),
     "svm": ("linear SVM", "svm:LinearSVC", {"dual": False, "intercept_scaling": 10}),
     "svm_rbf": ("SVM with a Gaussian kernel", "svm:SVC", {}),

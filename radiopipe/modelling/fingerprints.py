@@ -44,7 +44,7 @@ def take_fingerprints(
 ) -> Fingerprints:
     """Fingerprint the training rows, partly on `preferred` features, which a new table is sure to have."""
     position = {name: index for index, name in enumerate(table.features)}
-    spread = table.features[:: max(1, len(position) // (4 * PROBES))]
+    spread = table.features[:: max(1, len(position) // (2 * PROBES))]
     pool = list(dict.fromkeys([*preferred[: PROBES // 2], *spread]))
     tokens = _tokens(table.values[np.ix_(rows, [position[name] for name in pool])])
     hashes = np.array(table.column("image_hash") or [""] * len(table.case_ids))[rows].tolist()

@@ -114,7 +114,7 @@ class ForwardAnovaLogistic(ClassifierMixin, BaseEstimator):
             fewest = min(len(np.unique(patients[labels[rows] == k])) for k in range(len(self.classes_)))
             if min(self.cv, fewest) < 2:
                 raise InputError("Cross-validation needs at least 2 folds, and 2 patients of each class.")
-            return patient_folds(patients, labels[rows], min(self.cv, fewest), self.random_state)
+            return patient_folds(patients, labels[rows], min(int(self.cv), fewest), self.random_state)
         tests = [test for _, test in check_cv(self.cv).split(values, labels, groups)]
         if not np.array_equal(np.sort(np.concatenate(tests)), np.arange(len(rows))):
             raise InputError("cv must hold each row out exactly once, as StratifiedKFold does.")

@@ -103,7 +103,7 @@ def draw_split(patients: NDArray, codes: NDArray, pipeline: Pipeline, seed: int)
 
 
 def repeated_rows(cohort: Cohort) -> list[str]:
-    """The test cases whose many feature values are all a training case's, which suggests one patient twice."""
+    """Test cases whose many feature values all equal a training case's: perhaps one patient twice."""
     values = cohort.table.values
     training = {hash(values[row].tobytes()) for row in cohort.rows("train")}
     return [

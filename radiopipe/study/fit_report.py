@@ -22,6 +22,7 @@ from radiopipe.study.model_report import (
     add_importance,
     described_cases,
     missing_counts,
+    model_methods,
     predictions,
     reported,
 )
@@ -147,8 +148,7 @@ def _methods(development: Development, sets: Sequence[Fitted], further: Further)
     methods = {"Split": _split_methods(development)}
     if development.reliability is not None:
         methods["Reproducibility"] = development.reliability.methods()
-    for fitted in sets:
-        methods["Model" if len(sets) == 1 else f"Model '{fitted.plan.name}'"] = describe(fitted.learner)
+    methods |= model_methods({fitted.plan.name: describe(fitted.learner) for fitted in sets})
     methods["Validation"] = " ".join(_validation_methods(development, sets, further))
     return methods
 

@@ -1,5 +1,7 @@
 """A frozen model as the report takes it, for both `select-and-fit` and `predict`."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -66,6 +68,17 @@ def add_importance(entry: report.Model, model: Model, x: NDArray, labels: NDArra
     falls = permutation_importance(model, x, labels, seed)
     best = np.argsort(-falls, kind="stable")[:MOST_IMPORTANCES]
     entry.importance = {model.inputs.names[index]: float(falls[index]) for index in best}
+
+
+def model_methods(paragraphs: Mapping[str, str]) -> dict[str, str]:
+    """Each model's Methods under its heading. What an earlier paragraph has said is not said again."""
+    said: dict[str, str] = {}
+    for name, text in paragraphs.items():
+        earlier = next((other for other in said if text in said[other]), None)
+        said[name] = (
+            text if earlier is None else f"It was fitted on its own features, as described under '{earlier}'."
+        )
+    return {"Model" if len(said) == 1 else f"Model '{name}'": text for name, text in said.items()}
 
 
 def missing_counts(table: FeatureTable) -> dict[str, int]:

@@ -81,10 +81,10 @@ def predict(
         results = write_results(study, draft, render=report)
         if report:
             from radiopipe.report.sheets import write_sheets
-            from radiopipe.study.predict_sheets import sheet_details
+            from radiopipe.study.predict_sheets import Sheets
 
             model, x = application.models[application.primary].model, application.inputs[application.primary]
-            details = sheet_details(model, x, table.case_ids, application.warnings, pictures)
+            details = Sheets(model, x, table.case_ids, application.warnings, pictures)
             write_sheets(study, draft, details, stored.cautions)
     lines = [results.summary(), f"Predictions: {output / 'predictions.csv'}"]
     lines += [f"Patients' sheets: {output / 'patients'}", f"Report: {output / 'report.html'}"] * report

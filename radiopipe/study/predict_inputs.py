@@ -29,8 +29,11 @@ def is_table(source: Path, stored: ModelFile, encoding: str | None) -> bool:
     if source.is_dir():
         return False
     sheet = read_sheet(source, encoding)
+    prefixes = tuple(f"{name}." for name in stored.providers)
     needed = {name for frozen in stored.models.values() for name in frozen.model.features}
-    has_features = not needed.isdisjoint(sheet.columns) or bool(read_record(source))
+    has_features = any(name in needed or name.startswith(prefixes) for name in sheet.columns) or bool(
+        read_record(source)
+    )
     return has_features or not (stored.providers or sheet.find("image"))
 
 

@@ -19,6 +19,7 @@ from radiopipe.study.model_report import (
     add_importance,
     described_cases,
     missing_counts,
+    model_methods,
     predictions,
     reported,
 )
@@ -122,9 +123,7 @@ class Application:
             "that a model was trained on were sought by image content, feature values and ID, and left out "
             "of the figures."
         }
-        for name, frozen in self.models.items():
-            methods["Model" if len(self.models) == 1 else f"Model '{name}'"] = frozen.methods
-        return methods
+        return methods | model_methods({name: frozen.methods for name, frozen in self.models.items()})
 
     def _limits(self) -> list[str]:
         """Sentences for page one, which are also logged with the cases that they concern."""
@@ -132,6 +131,7 @@ class Application:
             (self.overlap.trained_on, "Left out of the figures, because the model was trained on them: {}."),
             (self.splits == EXCLUDED, "Left out of the figures by the model's exclusion rules: {}."),
             (self.overlap.same_id_only, "Counted as new, with a training patient's ID but other data: {}."),
+            (self.imputed, "Lacking an input, which was set to the training median: {}."),
             (self.far, "Far outside the training range, so that the result is unreliable: {}."),
         ]
         limits = [*self.stored.cautions]

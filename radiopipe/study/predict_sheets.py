@@ -1,6 +1,6 @@
 """What each new patient's sheet shows: the inputs, their contributions and the outlined lesion."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -19,27 +19,35 @@ PICTURE_PIXELS = 420
 READERS = 4  # each holds one case's image
 
 
-def sheet_details(
-    model: Model,
-    x: NDArray,
-    case_ids: Sequence[str],
-    warnings: Sequence[list[str]],
-    pictures: dict[str, bytes],
-) -> dict[str, SheetDetails]:
-    """The sheets of the cases whose prepared inputs `x` are complete."""
-    rows, names = np.flatnonzero(~np.isnan(x).any(axis=1)), model.inputs.names
-    effects = (
-        contributions(model, x[rows]) if model.head is not None and len(rows) else np.empty((len(rows), 0))
-    )
-    return {
-        case_ids[row]: SheetDetails(
-            values=dict(zip(names, x[row].tolist(), strict=True)),
-            contributions=dict(zip(names, effect.tolist(), strict=False)),
-            png=pictures.get(case_ids[row]),
-            warnings=warnings[row],
+class Sheets(Mapping[str, SheetDetails]):
+    """The details of each case whose prepared inputs `x` are complete, made one at a time to save memory."""
+
+    def __init__(
+        self,
+        model: Model,
+        x: NDArray,
+        case_ids: Sequence[str],
+        warnings: Sequence[list[str]],
+        pictures: dict[str, bytes],
+    ) -> None:
+        self.model, self.x, self.warnings, self.pictures = model, x, warnings, pictures
+        self.row_of = {case_ids[row]: row for row in np.flatnonzero(~np.isnan(x).any(axis=1))}
+
+    def __getitem__(self, case_id: str) -> SheetDetails:
+        row, names = self.row_of[case_id], self.model.inputs.names
+        effects = [] if self.model.head is None else contributions(self.model, self.x[[row]])[0].tolist()
+        return SheetDetails(
+            values=dict(zip(names, self.x[row].tolist(), strict=True)),
+            contributions=dict(zip(names, effects, strict=False)),
+            png=self.pictures.get(case_id),
+            warnings=self.warnings[row],
         )
-        for row, effect in zip(rows, effects, strict=True)
-    }
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.row_of)
+
+    def __len__(self) -> int:
+        return len(self.row_of)
 
 
 def outlines(

@@ -1,6 +1,6 @@
 """How often each 95% interval covers the truth, in simulated test sets of 56 cases.
 
-python -m benchmarks.coverage [RUNS]      (4,000 by default; bootstrap scenarios take a quarter as many)
+python -m benchmarks.coverage [RUNS]      (8,000 by default; bootstrap scenarios take a quarter as many)
 """
 
 import sys
@@ -114,7 +114,7 @@ def show(title, columns):
     print_table([title, *(f"AUC {area}" for area in AUCS)], rows)
 
 
-def main(runs=4000):
+def main(runs=8000):
     show("One case for each patient", [default_coverage(area, runs) for area in AUCS])
     show("Two cases for each patient", [default_coverage(area, runs // 4, 2) for area in AUCS])
     show("Three classes", [three_class_coverage(area, runs // 4) for area in AUCS])

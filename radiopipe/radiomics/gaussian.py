@@ -11,29 +11,37 @@ from math import ceil
 import numpy as np
 
 from radiopipe.jit import relaxed_kernel
-from radiopipe.radiomics.scan import Scan, Voi, along
+from radiopipe.radiomics.scan import Scan, Voi, along, pieces
 
 _EXPONENTS = np.array([-1.3932 + 0.6681j, -1.3732 + 2.0787j])
 _SMOOTH = np.array([1.3530 - 1.8151j, -0.3531 - 0.0902j])
 _SECOND = np.array([-1.3563 - 5.2318j, 0.3446 + 2.2355j])
-_REACH = 12  # sigmas; further voxels weigh less than the rounding of the float32 result
+_REACH = 11  # sigmas; further voxels weigh about as little as the rounding of the float32 result
 _BLOCK = 256  # lines at a time, to stay in the cache
 
 
 def laplacian_of_gaussian(scan: Scan, voi: Voi, sigma: float) -> np.ndarray:
     """σ² ∇²(G ∗ image) in the VOI, for σ in mm."""
     box = voi.around([ceil(_REACH * sigma / step) for step in scan.spacing])
-    inner = voi.within(box)
-    smooth, laplacian = scan.read(box), None
-    # Each pass keeps only the VOI's extent along its axis, so later passes have less to do.
-    for axis in scan.axes:
-        sweep = partial(_filter, kept=inner[axis], width=sigma / scan.spacing[axis])
-        smooth, second = along(smooth, axis, sweep)
-        laplacian = (
-            second if laplacian is None else second + along(laplacian, axis, partial(sweep, outputs=1))[0]
-        )
-    assert laplacian is not None
-    return laplacian[voi.mask].astype(np.float32)
+    z, y, x = (
+        partial(_filter, kept=side, width=sigma / step)
+        for side, step in zip(voi.within(box), scan.spacing, strict=True)
+    )
+    # Each pass keeps only the VOI's extent along its axis, and works in pieces that stay in the cache.
+    part = scan.array[box]
+    smooth, curved = np.zeros((2, len(voi.mask), *part.shape[1:]))
+    if scan.planar:
+        smooth[:] = scan.rescale(part)
+    for rows in [] if scan.planar else pieces(part.shape[1], part[:, 0].size):
+        smooth[:, rows], curved[:, rows] = along(scan.rescale(part[:, rows]), 0, z)
+    values = []
+    for slab in pieces(len(smooth), smooth[0].size):
+        image, laplacian = smooth[slab], curved[slab]
+        for axis, sweep in (1, y), (2, x):
+            image, second = along(image, axis, sweep)
+            laplacian = second + along(laplacian, axis, partial(sweep, outputs=1))[0]
+        values.append(laplacian[voi.mask[slab]])
+    return np.concatenate(values, dtype=np.float32)
 
 
 def _filter(lines: np.ndarray, kept: slice, width: float, outputs: int = 2) -> np.ndarray:

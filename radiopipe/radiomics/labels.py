@@ -15,7 +15,7 @@ def label_voi(labels: np.ndarray, label: int, grid: Grid) -> Voi | None:
     inside = (np.trunc(part) if part.dtype.kind == "f" else part) == label
     if (inner := _occupied(inside)) is None:
         return None
-    return Voi(inside[inner], shift(inner, [side.start for side in box]), grid)
+    return Voi(np.ascontiguousarray(inside[inner]), shift(inner, [side.start for side in box]), grid)
 
 
 def _occupied(array: np.ndarray) -> tuple[slice, slice, slice] | None:

@@ -2,9 +2,10 @@
 
 from functools import lru_cache
 from itertools import product
-from math import prod
 
 import numpy as np
+
+from radiopipe.jit import kernel
 
 
 class Lattice:
@@ -16,10 +17,12 @@ class Lattice:
 
     def __init__(self, mask: np.ndarray, spacing: tuple[float, ...], reach: int = 1) -> None:
         self.mask, self.spacing = mask, spacing
-        padded = pad(mask, [min(reach, size - 1) for size in mask.shape])
-        self.size = padded.size
-        self.strides = np.array([prod(padded.shape[axis + 1 :]) for axis in range(3)])
-        self.inside = np.flatnonzero(padded).view(np.uint64)
+        z, y, x = [min(reach, size - 1) for size in mask.shape]
+        slices, rows, columns = mask.shape[0] + 2 * z, mask.shape[1] + 2 * y, mask.shape[2] + 2 * x
+        self.size, self.strides = slices * rows * columns, np.array([rows * columns, columns, 1])
+        inside = np.empty(np.count_nonzero(mask) + 1, np.uint32 if self.size < 2**32 else np.uint64)
+        _locate(np.ascontiguousarray(mask), (z * rows + y) * columns + x, self.strides, inside)
+        self.inside = inside[:-1]
 
     def directions(self, distances: list[int], across: int | None) -> np.ndarray:
         """The (z, y, x) steps to neighbours at those Chebyshev distances, one of each opposite pair."""
@@ -36,12 +39,15 @@ class Lattice:
         return np.linalg.norm(directions * self.spacing, order, axis=1)
 
 
-def pad(mask: np.ndarray, widths: list[int]) -> np.ndarray:
-    """`np.pad` with zeros, without its overhead, which is felt on small lesions."""
-    sides = list(zip(mask.shape, widths, strict=True))
-    padded = np.zeros([size + 2 * width for size, width in sides], mask.dtype)
-    padded[tuple(slice(width, width + size) for size, width in sides)] = mask
-    return padded
+@kernel
+def _locate(mask: np.ndarray, first: int, strides: np.ndarray, inside: np.ndarray) -> None:
+    count = np.uint64(0)
+    for z in range(mask.shape[0]):
+        for y in range(mask.shape[1]):
+            start = first + z * strides[0] + y * strides[1]
+            for x in range(mask.shape[2]):
+                inside[count] = start + x
+                count += np.uint64(mask[z, y, x])
 
 
 @lru_cache(maxsize=64)

@@ -41,10 +41,10 @@ def resample(scan: Scan, voi: Voi, spacing: np.ndarray, setting: Setting) -> tup
     grid = Grid(shape, (z, y, x), origin, voi.grid.direction)
     if setting.is_ibsi:
         inside = _by_itk(mask, grid, sitk.sitkLinear, sitk.sitkFloat32) >= 0.5
-        array = _ibsi_image(scan, voi, grid, setting)
+        array = _ibsi_image(scan, grid, setting)
     else:
         inside = _by_itk(mask, grid, sitk.sitkNearestNeighbor) > 0
-        array = _pyradiomics_image(scan, voi, grid, setting)
+        array = _pyradiomics_image(scan, grid, setting)
     return Scan(array, grid, scan.planar), Voi.trimmed(inside, WHOLE, grid, "resampling")
 
 
@@ -73,9 +73,9 @@ def _extent(voi: Voi, spacing: np.ndarray, setting: Setting) -> tuple[np.ndarray
     return first + low / ratio, (z, y, x)
 
 
-def _pyradiomics_image(scan: Scan, voi: Voi, grid: Grid, setting: Setting) -> np.ndarray:
+def _pyradiomics_image(scan: Scan, grid: Grid, setting: Setting) -> np.ndarray:
     """The image keeps its type, so that whole numbers are truncated and clamped, as ITK does."""
-    kind = scan.values(voi).dtype
+    kind = scan.dtype
     samples = _by_spline(scan, grid, setting)
     if samples is None or (kind != np.float32 and _is_doubtful(samples)):
         return _by_itk(to_itk(scan.read(), scan.grid), grid, _interpolator(setting))
@@ -90,13 +90,13 @@ def _is_doubtful(samples: np.ndarray) -> bool:
     return bool(((np.abs(samples - nearest) < _DOUBT * np.abs(nearest).max()) & (nearest != 0)).any())
 
 
-def _ibsi_image(scan: Scan, voi: Voi, grid: Grid, setting: Setting) -> np.ndarray:
+def _ibsi_image(scan: Scan, grid: Grid, setting: Setting) -> np.ndarray:
     samples = _by_spline(scan, grid, setting)
     if samples is None:
         samples = _by_itk(to_itk(scan.read(), scan.grid), grid, _interpolator(setting), sitk.sitkFloat64)
     is_rounded = setting.roundIntensities
     if is_rounded is None:
-        is_rounded = not (scan.values(voi) % 1).any()
+        is_rounded = not (scan.rescale(scan.array[::3, ::3, ::3]) % 1).any()
     return np.rint(samples) if is_rounded else samples
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from radiopipe.errors import InputError
 from radiopipe.imaging.image import WHOLE, Box, Grid, Mask, grow
 
+_PIECE = 2**16
 _TURNS = [((0, 1, 2), (0, 1, 2)), ((1, 0, 2), (1, 0, 2)), ((2, 0, 1), (1, 2, 0))]  # an axis first, and back
 
 
@@ -32,6 +33,11 @@ class Scan:
     @property
     def spacing(self) -> tuple[float, ...]:
         return (1.0, *self.grid.spacing[1:]) if self.planar else self.grid.spacing
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of what is read."""
+        return self.rescale(self.array[:0]).dtype
 
     @cached_property
     def peak(self) -> float:
@@ -96,6 +102,12 @@ class Voi:
 def shift(box: Box, steps: list[int]) -> Box:
     z, y, x = (slice(side.start + step, side.stop + step) for side, step in zip(box, steps, strict=True))
     return z, y, x
+
+
+def pieces(length: int, voxels_each: int, least: int = 1) -> list[slice]:
+    """Slices of an axis that each cover about a cache's worth of voxels. Fresh memory is slow to get."""
+    step = max(_PIECE // voxels_each, least)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
 def along(

@@ -14,7 +14,6 @@ from radiopipe.jit import kernel
 from radiopipe.radiomics.cubes import cube_surfaces
 from radiopipe.radiomics.diameters import diameters
 from radiopipe.radiomics.feature import Feature
-from radiopipe.radiomics.lattice import pad
 
 SHAPE = (
     Feature("MeshVolume", "V", "RNU0"),
@@ -51,8 +50,7 @@ SHAPE_2D = (
 
 def shape_3d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> list[float]:
     """The values of SHAPE, for a (z, y, x) mask cut to its bounding box."""
-    padded = pad(mask, [1, 1, 1])
-    cubes, vertices = _march(padded)
+    cubes, vertices = _march(mask)
     steps, voxel = np.array(spacing, np.float64), prod(spacing)
     area, volume = _area_and_volume(cubes, *cube_surfaces(), steps)
     count, (least, minor, major) = _axis_lengths(mask, spacing, is_ibsi)
@@ -66,7 +64,7 @@ def shape_3d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
         1 / (sphericity or np.nan),
         volume / sqrt(pi * area**3),
         sphericity**3,
-        *diameters(vertices, np.array(padded.shape), steps, 3).tolist(),
+        *diameters(vertices, np.array(mask.shape) + 2, steps, 3).tolist(),
         major,
         minor,
         least,
@@ -78,8 +76,7 @@ def shape_3d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
 def shape_2d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> list[float]:
     """The values of SHAPE_2D, for a (y, x) mask. Pixels that meet only at a corner are kept apart."""
     height, width = spacing
-    padded = pad(mask[None], [1, 1, 1])
-    cubes, vertices = _march(padded)
+    cubes, vertices = _march(mask[None])
     squares = cubes[:16, 0].tolist()  # the cubes whose lower face is the slice
     corner = sum(squares[k] for k in (1, 2, 4, 8)) + 2 * (squares[6] + squares[9])
     notch = sum(squares[k] for k in (7, 11, 13, 14))
@@ -90,7 +87,7 @@ def shape_2d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
     area = (count + (notch - corner) / 8) * height * width
     sphericity = 2 * sqrt(pi * area) / perimeter
     outline = vertices[vertices[:, 0] == 2]
-    diameter = float(diameters(outline, np.array(padded.shape), np.array([1.0, height, width]), 1)[0])
+    diameter = float(diameters(outline, np.array([1, *mask.shape]) + 2, np.array([1.0, height, width]), 1)[0])
     return [
         area,
         count * height * width,
@@ -105,12 +102,14 @@ def shape_2d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
     ]
 
 
-def _march(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _march(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """By arrangement, the number of cubes and the sum of their positions; and the mesh's vertices."""
+    padded = np.zeros([size + 2 for size in mask.shape], np.uint8)
+    padded[1:-1, 1:-1, 1:-1] = mask
     # A vertex lies between an inside voxel and an outside one. Pages that stay unused cost nothing.
-    most = 6 * np.count_nonzero(padded) + 1
+    most = 6 * np.count_nonzero(mask) + 1
     cubes, vertices = np.zeros((256, 4), np.int64), np.empty((most, 3), np.int32)
-    return cubes, vertices[: _visit(padded.view(np.uint8), cubes, vertices)]
+    return cubes, vertices[: _visit(padded, cubes, vertices)]
 
 
 @kernel

@@ -9,14 +9,22 @@ from functools import cache, partial
 import numpy as np
 
 from radiopipe.radiomics.params import Setting
-from radiopipe.radiomics.scan import Scan, Voi, along
+from radiopipe.radiomics.scan import Scan, Voi, along, pieces, shift
 from radiopipe.radiomics.taps import weighted_sums
 
 
 def wavelet(scan: Scan, voi: Voi, setting: Setting) -> dict[str, np.ndarray]:
     """The VOI's values in each band. A band's letters are for x, y and z, in that order."""
+    slabs = []
+    for slab in pieces(len(voi.mask), voi.mask[0].size, least=16):
+        box = shift((slab, *voi.box[1:]), [voi.corner[0], 0, 0])
+        slabs.append(_bands(scan, Voi(voi.mask[slab], box, voi.grid), setting))
+    return {name: np.concatenate([slab[name] for slab in slabs]) for name in slabs[0]}
+
+
+def _bands(scan: Scan, voi: Voi, setting: Setting) -> dict[str, np.ndarray]:
     axes = [axis for axis in reversed(scan.axes) if axis != setting.across]
-    precision = np.float32 if scan.values(voi).dtype == np.float32 else np.float64
+    precision = np.float32 if scan.dtype == np.float32 else np.float64
     taps = _taps(setting.wavelet, precision)
     depth = setting.start_level + setting.level
     plans = {axis: _plan(voi.box[axis], scan.grid.shape[axis], taps.shape[1], depth) for axis in axes}

@@ -87,7 +87,7 @@ def _label(
     """
     used = np.uint32(0)
     for k in range(len(inside)):
-        position = inside[k]
+        position = np.uint64(inside[k])
         pending, zone = np.uint64(alike[position]), used
         zones[used, _PARENT], zones[used, _SIZE], zones[used, _RANK] = used, 0, ranks[position]
         while pending:

@@ -10,7 +10,7 @@ from PIL import Image as Picture
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
-from PIL.TiffImagePlugin import TiffImageFile
+from PIL.TiffImagePlugin import SAMPLEFORMAT, TiffImageFile
 
 from radiopipe.errors import InputError
 from radiopipe.imaging.geometry import check_size, unplaced_grid
@@ -75,6 +75,12 @@ def _grey(picture: Picture.Image) -> np.ndarray:
     if picture.mode not in _GREY_MODES:
         picture = (picture.convert("RGBA") if picture.mode == "P" else picture).convert("L")
     values = np.asarray(picture)
+    if (
+        isinstance(picture, TiffImageFile)
+        and picture.mode == "L"
+        and picture.tag_v2.get(SAMPLEFORMAT) == (2,)
+    ):
+        return values.view(np.int8)  # Pillow has no mode for signed bytes
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 

@@ -132,7 +132,7 @@ def _with_spacing(image: Image, sizes: Sequence[float]) -> Image:
 
 
 def _with_times(image: Image, times: Sequence[float]) -> Image:
-    if image.frames == 1 < len(times) == image.grid.shape[0] and not image.grid.placed:
+    if image.frames == 1 < len(times) == image.grid.shape[0]:
         image = _slices_as_frames(image)
     if len(times) != image.frames:
         raise InputError(f"'times' has {len(times)} values for {image.frames} frames. Give one for each.")
@@ -145,7 +145,7 @@ def _with_times(image: Image, times: Sequence[float]) -> Image:
 
 
 def _slices_as_frames(image: Image) -> Image:
-    """A stack of pictures that is a clip, since each has a time."""
+    """A stack of slices that is a clip, since each has a time."""
     grid = image.grid.crop((slice(1), slice(None), slice(None)))
     return Image(
         grid,

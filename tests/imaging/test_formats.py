@@ -104,6 +104,12 @@ def test_colour_becomes_luma(tmp_path, name):
     assert read_image(tmp_path / name).stack().tolist() == np.full((1, 1, 8, 16), 124).tolist()
 
 
+@pytest.mark.parametrize("dtype", ["i1", "i2"])
+def test_signed_tiff(tmp_path, voxels, dtype):
+    sitk.WriteImage(sitk.GetImageFromArray(voxels.astype(dtype)), tmp_path / "a.tif")
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").frame(), voxels.astype(dtype))
+
+
 def test_tiff_pages_are_slices_or_with_times_frames(tmp_path, voxels):
     first, *rest = (Picture.fromarray(plane.astype("u2")) for plane in voxels)
     first.save(path := tmp_path / "a.tif", save_all=True, append_images=rest)

@@ -9,7 +9,7 @@ import numpy as np
 
 from radiopipe.report.document import SHEET_HEIGHT
 from radiopipe.report.html import fill
-from radiopipe.report.study import Model, Study, calls_of
+from radiopipe.report.study import Study, calls_of
 from radiopipe.report.wording import (
     SYNTHETIC,
     class_names,
@@ -31,7 +31,7 @@ class SheetDetails:
     """What a case's sheet shows beyond its score."""
 
     values: Mapping[str, float] = field(default_factory=dict)  # the model's inputs, raw; NaN where missing
-    # Each input's push on the log odds, against the average training patient. A linear model needs none.
+    # Each input's push on the log odds, against the average training patient.
     contributions: Mapping[str, float] = field(default_factory=dict)
     png: bytes | None = None  # the lesion outlined on its image
     warnings: Sequence[str] = ()
@@ -60,7 +60,7 @@ def write_sheets(
         ):
             case = study.cases.ids[row]
             about = details.get(case, SheetDetails())
-            rows = _rows(model, about)
+            rows = _rows(about)
             warnings = [shortened(text, 300) for text in (*cautions, *about.warnings)]
             page = fill(
                 "sheet.html",
@@ -78,27 +78,14 @@ def write_sheets(
             (sheets / f"{new_file_name(case, taken)}.html").write_text(page, encoding="utf-8")
 
 
-def contributions(model: Model, about: SheetDetails) -> dict[str, float]:
-    """Those given or, for a linear model, each coefficient times (value - training mean)."""
-    if about.contributions or not model.linear or not about.values:
-        return dict(about.contributions)
-    found = {}
-    for term in model.linear.terms:
-        value = about.values.get(term.name, math.nan)
-        if not math.isfinite(value):
-            value = term.mean if term.fill is None else term.fill
-        found[term.name] = term.coefficient * (value - term.mean)
-    return found
-
-
 def _scale(rows: int, scores: int, warnings: Sequence[str]) -> float:
     """How far the type shrinks, so that a full sheet stays one page. Heights are in multiples of its size."""
     height = 44 + 4 * scores + 1.7 * rows + sum(1.3 + 1.32 * math.ceil(len(text) / 105) for text in warnings)
     return min(1.0, SHEET_HEIGHT / height)
 
 
-def _rows(model: Model, about: SheetDetails) -> list[dict[str, object]]:
-    ranked = sorted(contributions(model, about).items(), key=lambda item: -abs(item[1]))
+def _rows(about: SheetDetails) -> list[dict[str, object]]:
+    ranked = sorted(about.contributions.items(), key=lambda item: -abs(item[1]))
     entries = []
     for name, push in ranked if len(ranked) <= _MOST_ROWS else ranked[: _MOST_ROWS - 1]:
         value = about.values.get(name)

@@ -103,9 +103,8 @@ def wordy(study_of, tmp_path_factory):
     study.sections.append(Section(ODD[0], [curve, Picture("../loss", "Grad-CAM.", grey_png(), 2)]))
     folder = tmp_path_factory.mktemp("wordy")
     write_results(study, folder)
-    details = SheetDetails(
-        dict(zip(study.models[0].features, values[0], strict=True)), {}, grey_png(), [words] * 3
-    )
+    inputs = dict(zip(study.models[0].features, values[0], strict=True))
+    details = SheetDetails(inputs, dict.fromkeys(inputs, 0.1), grey_png(), [words] * 3)
     write_sheets(study, folder, {"CASE0000": details})
     return folder
 

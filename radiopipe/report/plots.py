@@ -44,7 +44,7 @@ class Curve:
     scores: NDArray
     figures: Performance
     calls_only: bool = False
-    faint: bool = False
+    faint: bool = False  # grey, and without a dot: cross-validation has a cutoff for each fold
 
 
 def roc_chart(name: str, caption: str, curves: Sequence[Curve], point: str, wide: bool = False) -> Chart:
@@ -60,7 +60,8 @@ def roc_chart(name: str, caption: str, curves: Sequence[Curve], point: str, wide
             style = {"color": GREY} if curve.faint else style
             (line,) = axes.plot(*roc_curve(curve.truth, curve.scores), **style, linewidth=width, zorder=layer)
             at = 1 - curve.figures["specificity"].value, curve.figures["sensitivity"].value
-            axes.plot(*at, "o", color=style["color"], mec="white", ms=7, clip_on=False, zorder=layer + 1)
+            if not curve.faint:
+                axes.plot(*at, "o", color=style["color"], mec="white", ms=7, clip_on=False, zorder=layer + 1)
             label = shortened(curve.label, 36 if wide else 22)
             key.append((line, f"{label}: AUC {with_interval(curve.figures['auc'], fixed)}"))
         key.append((axes.plot([], [], "o", color=INK, mec="white", ms=7)[0], point))

@@ -8,7 +8,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from radiopipe.errors import InputError
+from radiopipe.report.document import Table
 from radiopipe.report.results import evaluate, write_results
+from radiopipe.report.sections.patients import patients_section
 from radiopipe.report.study import Predictions
 from radiopipe.report.wording import cutoff_text, percent
 from radiopipe.stats.settings import IntervalSettings
@@ -133,6 +135,17 @@ def test_a_confounder_is_found_whichever_way_it_points(study_of):
     assert found["pixel_size_mm"]["auc"]["value"] == pytest.approx(roc_auc_score(study.cases.labels, -sizes))
     assert found["site"]["held_out_auc"]["value"] == 1
     assert "Possible confounding" in leads(study)
+
+
+def test_table_one_counts_patients_and_leaves_out_what_does_not_describe_them(study_of):
+    study, _ = study_of()
+    study.cases.meta.update({"kinetics.voxels": range(185), "PatientID": range(185)})
+    tables = [block for block in patients_section(study).blocks if isinstance(block, Table)]
+    rows = {row[0]: row[1:] for row in tables[0].rows}
+    assert not any(word in title for title in rows for word in ("kinetics", "PatientID", "accession"))
+    called = np.array(study.cases.meta["reader"])[study.cases.labels == 1] == "yes"
+    assert rows["reader, n (%)"][1] == f"{called.sum()} ({called.mean():.0%})"
+    assert ["kinetics.voxels", "92", "0", "184"] in tables[3].rows
 
 
 def test_a_rounded_cutoff_gives_the_same_calls(study_of):

@@ -53,7 +53,18 @@ def patients_section(study: Study) -> Section:
         {name: studied & (cases.labels == code) for code, name in enumerate(class_names(study))}
     )
     by_split = _filled({title: splits == split for split, title in SPLITS.items()})
-    variables = {name: cells for name, cells in cases.meta.items() if _is_characteristic(study, name)}
+    providers = {
+        *study.record.get("providers", ()),
+        *(name.split(".")[0] for name in study.models[0].features),
+    }
+    recorded = {
+        name: cells for name, cells in cases.meta.items() if "." in name and name.split(".")[0] in providers
+    }
+    variables = {
+        name: cells
+        for name, cells in cases.meta.items()
+        if name not in recorded and _is_characteristic(study, name)
+    }
     variables = dict(list(variables.items())[:_MOST_VARIABLES])
     blocks: list[Block] = [_flow(study, by_split)]
     if len(by_class) > 1:
@@ -67,7 +78,7 @@ def patients_section(study: Study) -> Section:
         blocks.append(_describe(study, "Acquisition, as the image files record it.", scans, groups))
     elif study.kind != "comparison":
         blocks.append(Paragraph("The table does not record scanners or pixel sizes.", "Acquisition."))
-    return Section("Patients", blocks + _missing(study))
+    return Section("Patients", [*blocks, *_recorded(recorded), *_missing(study)])
 
 
 def _filled(groups: Groups) -> Groups:
@@ -183,6 +194,8 @@ def _categories(
         rows.append(
             [f"\u2003{level}", *(f"{n:,} ({percent(n / of)})" if of else NONE for n, of in counts), ""]
         )
+    if [level.casefold() for level in levels] == ["no", "yes"]:
+        rows = [[rows[0][0], *rows[2][1:]]]
     table = np.array([[(texts[group] == level).sum() for group in independent] for level in levels])
     return rows + list(_unknown(known, groups)), compare_counts(table)
 
@@ -191,6 +204,18 @@ def _unknown(known: NDArray, groups: Groups) -> Iterator[list[str]]:
     counts = [(inside & ~known).sum() for inside in groups.values()]
     if any(counts):
         yield ["\u2003Missing, n", *(f"{count:,}" for count in counts), ""]
+
+
+def _recorded(columns: dict[str, Sequence[Any]]) -> Iterator[Table]:
+    """What providers noted as they measured, such as the share of voxels at a bound."""
+    rows = []
+    for name, cells in columns.items():
+        numbers = as_numbers(cells)
+        if numbers is not None and len(known := numbers[np.isfinite(numbers)]):
+            rows.append([name, *map(significant, np.percentile(known, [50, 0, 100]))])
+    if rows:
+        header = ["Record", "Median", "Lowest", "Highest"]
+        yield Table("Constants and quality records of the measurements, over all cases.", header, rows)
 
 
 def _missing(study: Study) -> list[Block]:

@@ -155,7 +155,8 @@ def _train_all(
     from radiopipe.study.train_network import train_network
     from radiopipe.study.train_testing import score_test_cases
 
-    tested, failed = [], {}
+    tested = []
+    failed: dict[str, str] = {}
     for input_settings, group in groupby(networks.items(), key=lambda item: item[1].input):
         decoded = Decoded(cohort, build_inputs(input_settings))
         failed |= decoded.failed

@@ -10,11 +10,12 @@ from scipy.ndimage import gaussian_filter
 from radiopipe.cohort.sheets import write_sheet
 
 ENERGIES_KEV = np.arange(40, 141, 10)
+DECT_SPACING_MM = (0.7, 0.7, 1.25)
 DECT_SHARES = (131, 58, 38)  # the paper's patients with no, low and heavy burden
 ULTRASOUND_SHARES = (794, 178)  # the paper's patients without and with metastasis
 
 
-def write_dect_study(folder: Path, patients: int = 227, seed: int = 0, shuffle_labels: bool = False) -> Path:
+def write_dect_study(folder: Path, patients: int = 227, seed: int = 0) -> Path:
     """Write 4D NIfTI files of 11 energies, masks and a manifest, and return the manifest's path.
 
     A node's curve is level + fall * shape(E), where the shape is iodine's, centred and of unit range. The
@@ -31,15 +32,13 @@ def write_dect_study(folder: Path, patients: int = 227, seed: int = 0, shuffle_l
         mask = np.stack([radius < 0.6, radius < 1, radius < 0.7])
         curve = rng.normal(130, 60) + rng.normal(60 + 18 * label, 4) * shape
         texture = 30 * gaussian_filter(rng.normal(size=radius.shape), 1.5)
-        units = np.where(mask, curve[:, None, None, None] + texture, -90) + rng.normal(
-            0, 8, (11, *mask.shape)
-        )
+        noise = rng.normal(0, 8, (len(curve), *mask.shape))
+        units = np.where(mask, curve[:, None, None, None] + texture, -90) + noise
         name = f"node{number:03}"
-        for suffix, array in [("", np.rint(units).astype(np.int16)), ("_mask", mask.astype(np.uint8))]:
-            _write_volume(array, (0.7, 0.7, 1.25), folder / f"{name}{suffix}.nii")
+        _write_volume(np.rint(units).astype(np.int16), DECT_SPACING_MM, folder / f"{name}.nii")
+        _write_volume(mask.astype(np.uint8), DECT_SPACING_MM, folder / f"{name}_mask.nii")
         rows.append([name, f"{name}.nii", f"{name}_mask.nii"])
-    told = rng.permutation(labels) if shuffle_labels else labels
-    return _write_manifest(folder, ["case_id", "image", "mask"], rows, told)
+    return _write_manifest(folder, ["case_id", "image", "mask"], rows, labels)
 
 
 def write_ultrasound_study(folder: Path, patients: int = 200, seed: int = 0, frames: int = 6) -> Path:

@@ -278,7 +278,7 @@ def test_the_ultrasound_study_through_run(tmp_path):
     for network in pipeline["networks"].values():
         network["input"] |= {"size": 32, "frames": 2}
         network["architecture"] = {"type": "space_squeeze"}
-        network["training"] = network["training"] | {"epochs": 5}
+        network["training"] = network["training"] | {"epochs": 30, "optimiser": "adam"}
     pipeline["evaluation"] |= {"test_size": 0.25, "validation_size": 0.25}
     pipeline["report"]["word"] = False
     radiopipe.run(write_ultrasound_study(tmp_path / "cohort", 60), tmp_path / "out", pipeline, jobs=1)
@@ -290,4 +290,5 @@ def test_the_ultrasound_study_through_run(tmp_path):
     assert {"bmode", "reader_bmode"} in [{test["a"], test["b"]} for test in results["comparisons"]]
     rows = [row for row in read(tmp_path / "out" / "predictions.csv") if row["split"] == "test"]
     calls = {name: [row["call"] for row in rows if row["model"] == name] for name in results["models"]}
+    assert set(calls["bmode_or_ceus"]) == {"0", "1"}
     assert calls["bmode_or_ceus"] == list(map(max, calls["bmode"], calls["ceus"]))

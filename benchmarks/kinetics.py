@@ -27,11 +27,11 @@ PROTOCOL = {"SeriesInstanceUID": "2.25.1", "RepetitionTime": 5, "FlipAngle": 15,
 cpu_time = partial(best_time, clock=time.process_time)
 
 
-def simulate(voxels, frame_s=12.0):
+def simulate(voxels, frame_s=12.0, arrival_frame=3.3):
     """Noisy curves of 26 frames, from a plasma curve that is known between frames too."""
     rng, fine = np.random.default_rng(1), np.arange(0, 7, 1 / 120)
     artery = Artery(
-        np.arange(26) * frame_s / 60, kinetics.parker_blood(fine) / 0.58, fine, 3.3 * frame_s / 60
+        np.arange(26) * frame_s / 60, kinetics.parker_blood(fine) / 0.58, fine, arrival_frame * frame_s / 60
     )
     ktrans, ve, vp = rng.uniform([0.05, 0.15, 0], [0.6, 0.7, 0.1], (voxels, 3)).T
     leak = np.concatenate([artery.response(part) for part in np.array_split(ktrans / ve, voxels // 5000 + 1)])
@@ -51,30 +51,32 @@ def fit_with_radiopipe(minutes, tissue, plasma):
 
 def against_peer():
     rows = []
-    for voxels, frame_s in [(500, 5.0), (20_000, 2.0), (20_000, 5.0), (20_000, 12.0), (100_000, 5.0)]:
-        artery, tissue, truth = simulate(voxels, frame_s)
-        speeds, errors = [], []
-        for fit in (fit_with_radiopipe, fit_with_peer):
-            job = partial(fit, artery.minutes, tissue, artery.plasma)
-            ktrans, kep, _ = np.median(np.abs(np.divide(job(), truth) - 1), axis=1)
-            speeds.append(voxels / cpu_time(job, 2 if fit is fit_with_peer else 5))
-            errors.append(f"{ktrans:.1%}, {kep:.1%}")
-        rows.append(
-            [f"{voxels:,}", frame_s, *(f"{speed:,.0f}" for speed in speeds), speeds[0] / speeds[1], *errors]
+    for voxels in (500, 20_000, 100_000):
+        artery, tissue, _ = simulate(voxels)
+        ours, theirs = (
+            voxels / cpu_time(partial(fit, artery.minutes, tissue, artery.plasma), repeats)
+            for fit, repeats in ((fit_with_radiopipe, 5), (fit_with_peer, 2))
         )
-    print("Extended Tofts, 26 frames, one thread. Errors are the medians for Ktrans and kep.\n")
-    print_table(
-        [
-            "Voxels",
-            "Frame, s",
-            "radiopipe, voxels/s",
-            "p-brain, voxels/s",
-            "Ratio",
-            "radiopipe error",
-            "p-brain error",
-        ],
-        rows,
-    )
+        rows.append([f"{voxels:,}", f"{ours:,.0f}", f"{theirs:,.0f}", ours / theirs])
+    print("Extended Tofts, 26 frames, one thread.\n")
+    print_table(["Voxels", "radiopipe, voxels/s", "p-brain, voxels/s", "Ratio"], rows)
+
+
+def accuracy_against_peer():
+    rows = []
+    for frame_s in (2, 5, 8, 12):
+        errors = []
+        for arrival_frame in 3 + np.arange(8) / 8:
+            artery, tissue, truth = simulate(1000, frame_s, arrival_frame)
+            found = [
+                fit(artery.minutes, tissue, artery.plasma) for fit in (fit_with_radiopipe, fit_with_peer)
+            ]
+            errors.append(np.median(np.nan_to_num(np.abs(np.divide(found, truth) - 1), nan=np.inf), axis=2))
+        rows.append(
+            [frame_s, *(", ".join(f"{error:.1%}" for error in each) for each in np.mean(errors, axis=0))]
+        )
+    print("Median errors of Ktrans, kep and vp, averaged over eight timings of the bolus between frames.\n")
+    print_table(["Frame, s", "radiopipe", "p-brain"], rows)
 
 
 def other_models():
@@ -147,4 +149,5 @@ if __name__ == "__main__":
     commands()  # first, because a child's peak memory starts at its parent's
     with threadpool_limits(1):
         against_peer()
+        accuracy_against_peer()
         other_models()

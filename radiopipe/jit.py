@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -16,13 +19,28 @@ def kernel(function: F) -> F:
 
     numba caches beside the source or, where that is read-only, in the user's cache folder.
     """
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, fastmath=False)
 
 
 def relaxed_kernel(function: F) -> F:
     """A kernel for finite numbers that may reorder sums and fuse products, so that its loops vectorise."""
-    liberties = {"reassoc", "contract", "nnan", "nsz"}
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=liberties)(function))
+    return _compiled(function, fastmath={"reassoc", "contract", "nnan", "nsz"})
+
+
+def _compiled(function: F, fastmath: bool | set[str]) -> F:
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    with suppress(RuntimeError):  # no folder is writable, so each run compiles
+        dispatcher._cache = _QuickCache(function)
+    return cast(F, dispatcher)
+
+
+class _QuickCache(FunctionCache):
+    """numba's cache, without first loading the whole compiler and SciPy: a third of the start-up time."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 @cache

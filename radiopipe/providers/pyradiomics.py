@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from radiopipe.errors import InputError, require_extra
-from radiopipe.imaging.image import Grid, require_finite
+from radiopipe.imaging.image import Grid
 from radiopipe.providers.base import Features
 from radiopipe.providers.case import Case
 from radiopipe.providers.radiomics import RadiomicsProvider
@@ -36,37 +36,36 @@ class PyradiomicsProvider(RadiomicsProvider):
     def measure(self, case: Case, scan: Scan, voi: Voi) -> Features:
         from radiomics.featureextractor import RadiomicsFeatureExtractor
 
+        from radiopipe.radiomics.binning import discretise
+        from radiopipe.radiomics.lattice import Lattice
         from radiopipe.radiomics.preprocess import preprocess
 
-        # The engine's checks come first: pyradiomics turns NaN and too many levels into wrong numbers or swap.
+        # Our checks come first: pyradiomics bins NaN like a number, and takes any number of grey levels.
         checked, region, outline = preprocess(scan, voi, self.params.setting)
-        require_finite(checked.values(region))
+        if original := self.engine.image_types.get("Original"):
+            discretise(checked.values(region), Lattice(region.mask, checked.spacing), original)
         self.check_flatness(case, self.engine.flatness(checked, region))
         logging.getLogger("radiomics").setLevel(logging.ERROR)
         extractor = RadiomicsFeatureExtractor(self._parameters(scan, outline))
-        array = (
-            scan.array.astype(np.int16)
-            if scan.array.dtype.itemsize == 1
-            and not self.params.setting.resamples
-            and "LBP2D" not in self.params.imageType
-            else scan.array
-        )
-        values = extractor.execute(_image(array, scan.grid, scan), _image(voi.whole(), voi.grid, scan))
-        return {name: float(value) for name, value in values.items() if not name.startswith("diagnostics_")}
+        values = extractor.execute(_image(scan.array, scan.grid, scan), _image(voi.whole(), voi.grid, scan))
+        for kind in self.engine.image_types.keys() & {"LBP2D", "LBP3D"}:
+            if not any(name.startswith(f"lbp-{kind[3:]}") for name in values):
+                case.note(
+                    f"pyradiomics left out {kind}: it needs scikit-image (2D) or SciPy before 1.17 (3D)."
+                )
+        return {name: float(value) for name, value in values.items()}
 
     def _parameters(self, scan: Scan, outline: Voi) -> dict[str, Any]:
         setting = self.params.setting.model_dump(exclude=_OURS | _DONE_BY_US, exclude_defaults=True)
-        setting |= {"additionalInfo": False}
-        if "voxelArrayShift" in setting:
-            setting["voxelArrayShift"] = int(setting["voxelArrayShift"])
+        # With a whole-numbered width, its bin edges overflow on 8-bit images.
+        setting |= {"additionalInfo": False, "binWidth": self.params.setting.binWidth}
         if scan.planar and "resampledPixelSpacing" in setting:
             setting["resampledPixelSpacing"] = setting["resampledPixelSpacing"][:2]
         classes = dict(self.params.featureClass or dict.fromkeys(DEFAULT_CLASSES))
         across = self.params.setting.across
         if not scan.planar and across is not None and outline.mask.shape[across] > 1:
             classes.pop("shape2D", None)  # pyradiomics means to skip it, but raises
-        types = {kind: own or {} for kind, own in self.params.imageType.items()}
-        return {"setting": setting, "imageType": types, "featureClass": classes}
+        return {"setting": setting, "imageType": self.params.imageType, "featureClass": classes}
 
 
 def _image(array: np.ndarray, grid: Grid, scan: Scan) -> Any:

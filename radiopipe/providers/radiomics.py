@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from radiopipe.errors import InputError
+from radiopipe.errors import InputError, listing
 from radiopipe.imaging.align import align
 from radiopipe.imaging.frames import choose_frame
 from radiopipe.imaging.image import Grid, Image, Mask
 from radiopipe.imaging.lazy import naming
 from radiopipe.imaging.lesions import largest_lesion
-from radiopipe.imaging.read import open_mask
+from radiopipe.imaging.read import MaskFile, open_mask
 from radiopipe.imaging.segments import choose_segment
 from radiopipe.providers.base import Features, Provider
 from radiopipe.providers.case import Case
@@ -86,6 +86,8 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
         result = self.engine.measure(scan, voi)
         self.check_flatness(case, result.flatness)
         case.note(*result.notes)
+        if undefined := [name for name, value in result.features.items() if math.isnan(value)]:
+            case.note(f"The VOI is too small or scattered to define {listing(undefined, 3)}.")
         if self.params.setting.additionalInfo:
             case.note(f"'{self.name}' measured {result.voxels:,} voxels.")
         return result.features
@@ -98,7 +100,8 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
 
     def _lesion(self, case: Case) -> Mask:
         settings, setting = self.settings, self.params.setting
-        if settings.as_pyradiomics or setting.label_channel is not None or setting.geometryTolerance:
+        has_channel = setting.label_channel is not None or case.cell("label_channel")
+        if settings.as_pyradiomics or has_channel or setting.geometryTolerance:
             mask = self._mask_as_pyradiomics(case)
         else:
             mask = case.mask(settings.mask, on=settings.image, segment=str(setting.label or "") or None)
@@ -109,28 +112,33 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
         return mask
 
     def _mask_as_pyradiomics(self, case: Case) -> Mask:
-        """Label 1 and channel 0 are the defaults, and a mask's own grid is kept where it shapes the values."""
+        """The mask on its own grid where that grid shapes pyradiomics's values; else on the image's."""
         settings, setting = self.settings, self.params.setting
-        grid, (path, *others) = case.image(settings.image).grid, case.row.paths(settings.mask)
+        image, (path, *others) = case.image(settings.image), case.row.paths(settings.mask)
         if others:
             raise InputError(f"the '{settings.mask}' cell names several files. Give one mask.")
-        source = open_mask(path)
-        is_implied = settings.as_pyradiomics and len(source.segments) > 1
-        label = case.row.segment(settings.mask) or str(setting.label or (1 if is_implied else ""))
-        channel = case.cell("label_channel") or setting.label_channel
-        if channel is None and is_implied and label.isdigit():
-            channel = 0
-        if channel is not None and "layer" not in label.lower():
-            label = f"{label} in layer {str(channel).removesuffix('.0')}" if label else f"layer {channel}"
+        source, grid = open_mask(path), image.grid
         with naming(path):
-            mask = source.mask(choose_segment(source.segments, label or None), grid)
+            mask = source.mask(choose_segment(source.segments, self._segment(case, source)), grid)
             if not mask.array.any():
                 raise InputError("the segment is empty. Draw it again, or choose another.")
             aligned = mask if mask.grid == grid else align(mask, grid)
-        has_own_rules = setting.resamples or setting.correctMask or setting.geometryTolerance
-        is_plain = not (settings.ring_mm or settings.core_mm or settings.perturbations or grid.as_stored)
-        is_located = grid.placed and mask.grid.placed and case.image(settings.image).frames == 1
-        return mask if has_own_rules and is_plain and is_located and settings.as_pyradiomics else aligned
+        matters = settings.as_pyradiomics and (setting.resamples or setting.correctMask)
+        is_located = grid.placed and mask.grid.placed and image.frames == 1 and not grid.as_stored
+        is_plain = not (settings.ring_mm or settings.core_mm or settings.perturbations)
+        return mask if (matters or setting.geometryTolerance) and is_located and is_plain else aligned
+
+    def _segment(self, case: Case, source: MaskFile) -> str | None:
+        """The manifest's choice, else the parameters', else pyradiomics's label 1 in channel 0."""
+        setting = self.params.setting
+        is_implied = self.settings.as_pyradiomics and len(source.segments) > 1
+        label = case.row.segment(self.settings.mask) or str(setting.label or ("1" if is_implied else ""))
+        channel = case.cell("label_channel").removesuffix(".0") or setting.label_channel
+        if channel is None and is_implied and label.isdigit():
+            channel = 0
+        if channel is None or "layer" in label.lower():
+            return label or None
+        return f"{label} in layer {channel}" if label else f"layer {channel}"
 
     def _frame(self, case: Case, lesion: Mask) -> np.ndarray:
         image = case.image(self.settings.image)
@@ -145,7 +153,7 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
             known = mask.array & np.isfinite(frame)
             if np.count_nonzero(known) < 2:
                 case.note(f"'{self.name}' has no values: {self.settings.image} is undefined in its region.")
-                return dict.fromkeys(self.measure(replace(case, notes=[]), *self._stand_in(image)), math.nan)
+                return {}
             if missing := np.count_nonzero(mask.array) - np.count_nonzero(known):
                 case.note(
                     f"'{self.name}' leaves out {missing:,} voxels where {self.settings.image} is undefined."
@@ -153,13 +161,6 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
             # Filters need values around the VOI; its mean adds the least edge.
             mask, frame = Mask(known, mask.grid), np.where(np.isfinite(frame), frame, frame[known].mean())
         return self.measure(case, *self._inputs(image, frame, mask))
-
-    def _stand_in(self, image: Image) -> tuple[Scan, Voi]:
-        """A case that yields the same columns as a real one on this image would."""
-        grid = image.grid.crop((slice(24), slice(24), slice(24)))
-        width = self.params.setting.binWidth
-        frame = np.random.default_rng(0).uniform(0, 8 * width, grid.shape)
-        return self._inputs(image, frame, Mask(np.ones(grid.shape, bool), grid), grid)
 
     def _region(self, lesion: Mask) -> Mask:
         ring_mm, core_mm = self.settings.ring_mm, self.settings.core_mm
@@ -170,21 +171,19 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
         _require_spacing(lesion, "ring_mm" if ring_mm else "core_mm")
         return core(lesion, core_mm) if core_mm else ring(lesion, *self.settings.ring_bounds)
 
-    def _inputs(
-        self, image: Image, frame: np.ndarray, mask: Mask, grid: Grid | None = None
-    ) -> tuple[Scan, Voi]:
+    def _inputs(self, image: Image, frame: np.ndarray, mask: Mask) -> tuple[Scan, Voi]:
         """A single slice is 2D, unless the settings are those of a volume."""
-        grid = grid or image.grid
+        grid = image.grid
         axis = grid.flat_axis
         is_volume = self.settings.as_pyradiomics or self.params.setting.force2D
         if axis is None or self.settings.preset or (is_volume and not image.stored_2d):
             return Scan(frame, grid), Voi.of(mask)
         if axis > 0:
             order = [axis, *(other for other in range(3) if other != axis)]
-            frame, array = frame.transpose(order), align(mask, grid).array.transpose(order)
+            frame, array = frame.transpose(order), (mask if mask.grid == grid else align(mask, grid)).array
             z, y, x = (grid.spacing[k] for k in order)
             grid = Grid(frame.shape, (z, y, x), spacing_known=grid.spacing_known)
-            mask = Mask(array, grid)
+            mask = Mask(array.transpose(order), grid)
         return Scan(frame, grid, planar=True), Voi.of(mask)
 
 

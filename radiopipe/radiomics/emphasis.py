@@ -26,11 +26,10 @@ _FORMULAS = (
 )
 
 
-def name_features(*names_and_codes: tuple[str, str], unusual: tuple[str, ...] = ()) -> tuple[Feature, ...]:
+def name_features(*names_and_codes: tuple[str, str]) -> tuple[Feature, ...]:
     """A class's features, from its names and IBSI codes for the formulas above."""
     return tuple(
-        Feature(name, formula, code, name not in unusual)
-        for (name, code), formula in zip(names_and_codes, _FORMULAS, strict=True)
+        Feature(name, text, code) for (name, code), text in zip(names_and_codes, _FORMULAS, strict=True)
     )
 
 

@@ -13,7 +13,7 @@ from radiopipe.radiomics.emphasis import emphasis_features, name_features
 from radiopipe.radiomics.feature import Feature
 from radiopipe.radiomics.params import Setting
 
-GLDM = name_features(
+_SHARED = name_features(
     ("SmallDependenceEmphasis", "SODN"),
     ("LargeDependenceEmphasis", "IMOQ"),
     ("LowGrayLevelEmphasis", "TL9H"),
@@ -30,14 +30,16 @@ GLDM = name_features(
     ("GrayLevelVariance", "1PFV"),
     ("DependenceVariance", "DNX2"),
     ("DependenceEntropy", "FCBV"),
-    unusual=("GrayLevelNonUniformityNormalized", "DependencePercentage"),
+)
+_REDUNDANT = {
+    "GrayLevelNonUniformityNormalized": "the first-order Uniformity",
+    "DependencePercentage": "1, as every voxel counts",
+}
+GLDM = tuple(
+    each._replace(formula=_REDUNDANT[each.name], usual=False) if each.name in _REDUNDANT else each
+    for each in _SHARED
 )
 _PERCENTAGE = [feature.name for feature in GLDM].index("DependencePercentage")
-GLDM = (
-    *GLDM[:_PERCENTAGE],
-    GLDM[_PERCENTAGE]._replace(formula="1, as every voxel counts"),
-    *GLDM[_PERCENTAGE + 1 :],
-)
 NGTDM = (
     Feature("Coarseness", "1 / Σ p(i) s(i); 10⁶ if flat", "QCDE"),
     Feature("Contrast", "Σ p(i) p(j) (i − j)² × Σ s(i) / (N G (G − 1))", "65HE"),

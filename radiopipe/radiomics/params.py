@@ -25,7 +25,7 @@ _Spacing = Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=2, ma
 class ImageTypeSetting(Settings):
     """The settings that an entry of `imageType` may give its own value."""
 
-    binWidth: PositiveFloat = 25
+    binWidth: PositiveFloat = 25.0
     """Width of a grey level, in the image's units."""
     binCount: Annotated[int, Field(ge=1, le=MAX_GREY_LEVELS)] | None = None
     """Number of grey levels across the VOI's range. It replaces binWidth."""
@@ -41,7 +41,7 @@ class ImageTypeSetting(Settings):
     """Count each pair of voxels in both orders."""
     gldm_a: Annotated[int, Field(ge=0, le=MAX_GREY_LEVELS)] = 0
     """The largest difference in grey level at which a neighbour counts as dependent."""
-    voxelArrayShift: float = 0
+    voxelArrayShift: int | float = 0
     """Added to the values for Energy, TotalEnergy and RootMeanSquared."""
     sigma: list[PositiveInt | PositiveFloat] = Field([])
     """Widths of the LoG filter in mm. As in pyradiomics, 1 and 1.0 name their columns differently."""
@@ -171,14 +171,16 @@ class Params(Settings):
     @field_validator("imageType")
     @classmethod
     def _known_types(cls, types: dict[str, dict[str, Any] | None]) -> dict[str, dict[str, Any] | None]:
+        checked: dict[str, dict[str, Any] | None] = {}
         for name, own in types.items():
             if name not in IMAGE_TYPES:
                 raise ValueError(f"unknown image type '{name}'. {suggestion(name, IMAGE_TYPES)}")
             for key in own or {}:
                 if key in Setting.model_fields and key not in ImageTypeSetting.model_fields:
                     raise ValueError(f"'{key}' cannot be set for {name} alone. Move it to 'setting'.")
-            validate(ImageTypeSetting, own or {}, name)
-        return types
+            given, values = {key.lower() for key in own or {}}, validate(ImageTypeSetting, own or {}, name)
+            checked[name] = {key: value for key, value in values if key.lower() in given}
+        return checked
 
     @field_validator("featureClass")
     @classmethod

@@ -16,6 +16,8 @@ from radiopipe.cohort.table import FeatureTable
 
 PROBES = 24  # features in a fingerprint
 DIGITS = 4  # significant digits that count
+TOKENS = 2**16  # hashes of a value
+COMMON = 0.02  # a value that more than this share of the cases have identifies no one
 TELLING = 0.3  # a probe tells cases apart if it has at least this many distinct values for each case
 ENOUGH_PROBES = 3  # so many telling probes identify a case without its ID
 AGREEMENT = 0.7  # the share of probes that must match, since rounding can flip a last digit
@@ -82,7 +84,7 @@ def find_overlap(known: Fingerprints, table: FeatureTable) -> Overlap:
     confirmed = same_id & ((np.array(agreement) >= needed) | same_image)
     found = confirmed | same_image
     if telling.sum() >= ENOUGH_PROBES:
-        found |= _most_matches(old[:, telling], new[:, telling]) >= AGREEMENT * telling.sum()
+        found |= _same_values(old[:, telling], new[:, telling])
     if 2 * len(set(patients[confirmed])) > len(set(patients[same_id])):
         found |= same_id
     trained_on = np.isin(patients, patients[found])
@@ -94,7 +96,7 @@ def _hash_id(patient: str) -> str:
 
 
 def _tokens(values: NDArray) -> NDArray:
-    tokens = [crc32(f"{value + 0.0:.{DIGITS}g}".encode()) & 0xFFFF for value in values.ravel().tolist()]
+    tokens = [crc32(f"{value + 0.0:.{DIGITS}g}".encode()) % TOKENS for value in values.ravel().tolist()]
     return np.array(tokens, int).reshape(values.shape)
 
 
@@ -104,13 +106,21 @@ def _telling(tokens: NDArray) -> NDArray:
     )
 
 
-def _most_matches(old: NDArray, new: NDArray) -> NDArray:
-    """For each new row, the most probes that it shares with any one old row. Missing values never count."""
+def _same_values(old: NDArray, new: NDArray) -> NDArray:
+    """Which new rows agree with some one old row. Gaps, and common values such as 0, are no evidence."""
     from scipy.sparse import csr_array
 
-    def one_hot(tokens: NDArray) -> csr_array:
-        rows, probes = np.nonzero(tokens != _tokens(np.array([np.nan]))[0])
-        places = (rows, probes * 0x10000 + tokens[rows, probes])
-        return csr_array((np.ones(len(rows), np.int8), places), shape=(len(tokens), old.shape[1] * 0x10000))
+    offsets = np.arange(old.shape[1]) * TOKENS
+    is_evidence = np.bincount((old + offsets).ravel(), minlength=offsets[-1] + TOKENS) <= 3 + COMMON * len(
+        old
+    )
+    is_evidence[offsets + _tokens(np.array([np.nan]))] = False
 
-    return (one_hot(new) @ one_hot(old).T).max(axis=1).toarray().ravel()
+    def one_hot(tokens: NDArray) -> csr_array:
+        rows, probes = np.nonzero(is_evidence[tokens + offsets])
+        places = (rows, tokens[rows, probes] + offsets[probes])
+        return csr_array((np.ones(len(rows), np.int8), places), shape=(len(tokens), len(is_evidence)))
+
+    evidence = one_hot(new)
+    matches = (evidence @ one_hot(old).T).max(axis=1).toarray().ravel()
+    return matches >= np.maximum(AGREEMENT * evidence.sum(axis=1), ENOUGH_PROBES)

@@ -82,8 +82,13 @@ def model_methods(paragraphs: Mapping[str, str]) -> dict[str, str]:
 
 
 def missing_counts(table: FeatureTable) -> dict[str, int]:
-    """The cases that lack each feature, where any do."""
-    counts = np.isnan(without_overflow(table.values)).sum(axis=0).tolist()
+    """The cases that lack each feature, where any do. What a trained provider withholds is not missing."""
+    missing = np.isnan(without_overflow(table.values))
+    for provider, entry in table.record.get("providers", {}).items():
+        if learned := entry.get("learned"):
+            own = np.char.startswith(table.features, f"{provider}.")
+            missing[np.ix_(np.isin(table.patient_ids, learned["seen"]), own)] = False
+    counts = missing.sum(axis=0).tolist()
     return {name: count for name, count in zip(table.features, counts, strict=True) if count}
 
 

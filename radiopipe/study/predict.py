@@ -1,8 +1,6 @@
 """`predict`: a results folder applied to new cases. With outcomes, it is an external validation."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,23 +11,11 @@ from radiopipe.cohort.table import META, FeatureTable, read_table
 from radiopipe.errors import InputError
 from radiopipe.files import check_output_folder, output_folder
 from radiopipe.report.results import write_results
+from radiopipe.study.finished import Finished
 from radiopipe.study.model_file import MODEL_FILE, ModelFile, read_model_file
 from radiopipe.study.pipeline import RUN_ENTRIES
 from radiopipe.study.predict_inputs import as_manifest, extraction_pipeline, is_table
 from radiopipe.study.predict_report import Application
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """What `predict` did. `results` is the content of results.json."""
-
-    folder: Path
-    results: dict[str, Any] = field(repr=False)
-    lines: str = field(repr=False)
-    failed: dict[str, str]
-
-    def summary(self) -> str:
-        return self.lines
 
 
 def predict(
@@ -43,7 +29,7 @@ def predict(
     encoding: str | None = None,
     jobs: int | None = None,
     report: bool = True,
-) -> Prediction:
+) -> Finished:
     """Apply the models in `model_dir`, with their frozen cutoffs, and write the results folder `output`.
 
     Cases in a manifest, or the files in a folder of images, are first extracted with the stored settings.
@@ -88,7 +74,7 @@ def predict(
             write_sheets(study, draft, details, stored.cautions)
     lines = [results.summary(), f"Predictions: {output / 'predictions.csv'}"]
     lines += [f"Patients' sheets: {output / 'patients'}", f"Report: {output / 'report.html'}"] * report
-    return Prediction(output, results.content, "\n".join(lines), failed | application.unscored)
+    return Finished(output, results.content, "\n".join(lines), failed | application.unscored)
 
 
 def _stored_column(stored: ModelFile, source: Path, outcomes: str | Path | None, encoding: str | None) -> str:

@@ -12,7 +12,7 @@ from radiopipe.study.extract import Extraction, extract, read_cohort
 from radiopipe.study.pipeline import RUN_ENTRIES, Pipeline, PipelineLike, load_pipeline
 
 if TYPE_CHECKING:
-    from radiopipe.study.select_and_fit import Fit
+    from radiopipe.study.finished import Finished
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Run:
     """What `run` did."""
 
     extraction: Extraction
-    fit: "Fit"
+    fit: "Finished"
 
     @property
     def failed(self) -> dict[str, str]:

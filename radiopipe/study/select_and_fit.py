@@ -1,9 +1,7 @@
 """`select-and-fit`: a feature table to frozen models and their report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -14,6 +12,7 @@ from radiopipe.files import check_output_folder, output_folder
 from radiopipe.report.document import Section
 from radiopipe.report.results import write_results
 from radiopipe.report.rivals import check_rivals
+from radiopipe.study.finished import Finished
 from radiopipe.study.fit_cohort import load_cohort
 from radiopipe.study.fit_models import Development
 from radiopipe.study.fit_plan import plan_sets
@@ -21,19 +20,6 @@ from radiopipe.study.fit_report import build_study
 from radiopipe.study.fit_validation import check_further, validate_further
 from radiopipe.study.model_file import MODEL_FILE, write_model_file
 from radiopipe.study.pipeline import RUN_ENTRIES, PipelineLike, load_pipeline
-
-
-@dataclass(frozen=True)
-class Fit:
-    """What `select_and_fit` did. `results` is the content of results.json."""
-
-    folder: Path
-    results: dict[str, Any] = field(repr=False)
-    lines: str = field(repr=False)
-    failed: dict[str, str] = field(default_factory=dict)
-
-    def summary(self) -> str:
-        return self.lines
 
 
 def select_and_fit(
@@ -49,7 +35,7 @@ def select_and_fit(
     jobs: int | None = None,
     report: bool = True,
     sections: Sequence[Section] = (),
-) -> Fit:
+) -> Finished:
     """Split the table's patients, fit each feature set, validate it, and write the results folder `output`.
 
     `outcomes` is a sheet to join by ID. Without `report`, only the JSON and CSV files are written, which is
@@ -74,4 +60,4 @@ def select_and_fit(
         study.sections += sections
         results = write_results(study, draft, render=report)
     last = f"Report: {output / 'report.html'}" if report else f"Model: {output / MODEL_FILE}"
-    return Fit(output, results.content, f"{results.summary()}\n{last}")
+    return Finished(output, results.content, f"{results.summary()}\n{last}")

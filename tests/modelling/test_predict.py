@@ -63,6 +63,12 @@ def test_a_few_clinical_values_do_not_identify_a_patient(table, fit, apply):
     assert len(trained_on(apply(fitted, table(values[OLD], LABELS[OLD])))) == 100
 
 
+def test_shared_zeros_do_not_identify_a_patient(table, fit, apply):
+    values = VALUES * (np.arange(200) % 2)[:, None]  # as for lesions that do not enhance
+    fitted = fit(table(values[OLD], LABELS[OLD], split=["train"] * 100), evaluation={"folds": 3})
+    assert not trained_on(apply(fitted, table(values[NEW], LABELS[NEW], case_id=range(100))))
+
+
 def test_far_and_imputed_cases_are_flagged_without_labels(fitted, table, apply):
     values, name = VALUES[NEW].copy(), fitted.primary["features"][0]
     values[:3, int(name[-4:])] = [

@@ -3,7 +3,9 @@
     python -m benchmarks.radiomics --pictologics PYTHON [--parts memory command threads]
 
 PYTHON is an interpreter (3.12 or later) that has pictologics 0.9.0; without it, that column is left out.
-In-memory times are the best CPU time on one thread. pyradiomics needs about five minutes in all.
+In-memory times are the best CPU time on one thread, with 8-bit masks and bins of width 25. pictologics is
+timed through its pipeline, and by calling its inner functions on crops made by hand. It merges the 13
+directions and has no MCC, but more shape features. pyradiomics needs about five minutes in all.
 """
 
 import argparse
@@ -31,7 +33,8 @@ FOLDER = DATA / "radiomics" / "pyradiomics"
 PEERS = Path(__file__).with_name("radiomics_peers.py")
 PLAIN = {"imageType": {"Original": {}}}
 FILTERED = {"imageType": {"Original": {}, "Wavelet": {}, "LoG": {"sigma": [1.0, 2.0, 3.0, 4.0, 5.0]}}}
-SINGLE = ONE_THREAD | {THREADS_VARIABLE: "1"}
+# An installed package has its bytecode, so let this one write its own.
+SINGLE = ONE_THREAD | {THREADS_VARIABLE: "1", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def paths(name):
@@ -64,9 +67,11 @@ def in_memory(options, folder):
     logging.getLogger("radiomics").setLevel(logging.ERROR)
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
     os.environ[THREADS_VARIABLE] = "1"
-    cases = {name: tuple(map(sitk.ReadImage, paths(name))) for name in CASES} | {
-        "synthetic500k": large_case()
-    }
+    cases = {
+        name: (sitk.ReadImage(image), sitk.ReadImage(mask, sitk.sitkUInt8))
+        for name in CASES
+        for image, mask in [paths(name)]
+    } | {"synthetic500k": large_case()}
     peer = pictologics_times(options.pictologics, cases, folder) if options.pictologics else {}
     for params in PLAIN, FILTERED:
         ours, theirs = RadiomicsExtractor(params), RadiomicsFeatureExtractor(params, additionalInfo=False)
@@ -76,10 +81,11 @@ def in_memory(options, folder):
             others = [
                 best_time(partial(theirs.execute, *case), 2 if params is PLAIN else 1, time.process_time)
             ]
-            others += [peer[f"{name} {params is FILTERED}"]] if peer else []
+            others += peer.get(f"{name} {params is FILTERED}", [])
             rows.append([name, 1e3 * own, *(x for other in others for x in (1e3 * other, other / own))])
         rows.append(["geometric mean", *map(statistics.geometric_mean, list(zip(*rows, strict=True))[1:])])
-        columns = ["radiopipe, ms", "pyradiomics, ms", "ratio", *["pictologics, ms", "ratio"] * bool(peer)]
+        peers = ["pyradiomics", *["pictologics pipeline", "pictologics by hand"] * bool(peer)]
+        columns = ["radiopipe, ms", *(text for name in peers for text in (f"{name}, ms", "ratio"))]
         print_table(["With filters" if params is FILTERED else "107 features", *columns], rows)
     del os.environ[THREADS_VARIABLE]
 

@@ -31,13 +31,13 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_\-]+", "", name).casefold()
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
+def decimal_mark(cells: Iterable[str], default: str = ".") -> str:
     """The mark that more of the cells can only be using for decimals: ',' or '.'."""
     votes = {".": 0, ",": 0}
     for cell in cells:
         for mark in votes:
             votes[mark] += bool(_DECIMAL[mark].fullmatch(cell)) and not _GROUPED[mark].fullmatch(cell)
-    return "," if votes[","] > votes["."] else "."
+    return _OTHER_MARK[default] if votes[_OTHER_MARK[default]] > votes[default] else default
 
 
 def parse_number(text: str, decimal: str = ".") -> float:

@@ -17,6 +17,7 @@ from radiopipe.settings import Settings
 
 MAX_UNDECLARED_CLASSES = 5
 _CUT = re.compile(r"(>=|≥|>)\s*(-?\d+(?:\.\d+)?)")
+_NOT_KNOWN = {"unknown", "missing", "not available", "not known", "pending", "—"}
 _SYMBOL = {">=": "≥"}
 _OPPOSITE = {">": "≤", "≥": "<"}
 
@@ -130,6 +131,11 @@ def _find_classes(texts: list[str], settings: OutcomeSettings, place: str) -> li
                 f"{by_truth[True][0]}. Correct or empty it, or list every class in outcome.classes."
             )
         return [by_truth[False][0], by_truth[True][0]]
+    if unknown := [name for name in found if plain_value(name) in _NOT_KNOWN]:
+        raise InputError(
+            f"{place}: '{unknown[0]}' looks like a missing outcome, not a class. Empty those cells, or list "
+            "every class in outcome.classes."
+        )
     found.sort(key=lambda name: (0, float(name), "") if _is_number(name) else (1, 0.0, name.casefold()))
     if len(found) < 2:
         raise InputError(f"{place}: there is only one class ('{found[0]}'). A model needs two or more.")

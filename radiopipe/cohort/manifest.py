@@ -78,6 +78,8 @@ class Row:
             values = ()
         if not values or not all(abs(value) < float("inf") for value in values):
             raise InputError(f"the '{name}' cell holds '{text}'. Give numbers, separated by spaces.")
+        if name == "pixel_spacing_mm" and "\\" in text:  # copied from DICOM, which gives the height first
+            return (*values[1::-1], *values[2:])
         return values
 
     def segment(self, column: str) -> str | None:

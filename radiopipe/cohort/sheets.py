@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,6 +25,8 @@ from radiopipe.cohort.cells import (
 from radiopipe.errors import InputError, listing, suggestion
 from radiopipe.files import atomic_path
 
+logger = logging.getLogger(__name__)
+
 Lines = Iterator[tuple[int, list[str]]]  # row number as a spreadsheet shows it, and the cells
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 ID_COLUMNS = ("case_id", "id", "case_name", "case")
@@ -40,12 +43,13 @@ class Sheet:
     columns: list[str]
     header_row: int
     lines: Callable[[], Lines]
+    separator: str = ""
 
     def rows(self) -> Lines:
         """Each row of data with its number, padded to the header's width."""
         width, count, short, last = len(self.columns), 0, [], 0
         for number, cells in self.lines():
-            if number <= self.header_row or cells[0].lower().rstrip(":") in _SUMMARY_ROWS:
+            if number <= self.header_row or self._is_summary(cells):
                 continue
             if any(cells[width:]):
                 raise InputError(
@@ -62,6 +66,13 @@ class Sheet:
                 f"{self.path}, row {last}: the last row stops early, as in a file that was cut off. "
                 "Copy the file again, or complete the row."
             )
+
+    def _is_summary(self, cells: list[str]) -> bool:
+        """Whether a row is a total or mean. A case whose first cell is "average" has an ID or a path too."""
+        return cells[0].lower().rstrip(":") in _SUMMARY_ROWS and not any(
+            cell and column_key(name) in _HEADER_WORDS - {"label"}
+            for name, cell in zip(self.columns[1:], cells[1:], strict=False)
+        )
 
     def find(self, *names: str) -> str | None:
         """The column of the first of these names that the sheet has, in any letter case or spacing."""
@@ -94,7 +105,10 @@ class Sheet:
     @cached_property
     def decimal(self) -> str:
         """The sheet's decimal mark."""
-        return decimal_mark(cell for _, cells in islice(self.lines(), 200) for cell in cells[:200])
+        sample = [cell for _, cells in islice(self.lines(), 200) for cell in cells[:200]]
+        # Spreadsheets separate by semicolons where the comma is taken, so there 1,234 has decimals.
+        has_commas = self.separator == ";" and any("," in cell for cell in sample)
+        return decimal_mark(sample, "," if has_commas else ".")
 
     def number(self, text: str, row: int, column: str) -> float:
         """One cell as a number, or an error that names the cell."""
@@ -116,7 +130,9 @@ def read_sheet(path: str | Path, encoding: str | None = None) -> Sheet:
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {cause}. Give the path of a CSV or Excel sheet.")
-    lines = _workbook(path) if path.suffix.lower() in WORKBOOKS else _text_file(path, encoding)
+    lines, separator = (
+        (_workbook(path), "") if path.suffix.lower() in WORKBOOKS else _text_file(path, encoding)
+    )
     sample = list(islice(lines(), _SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{path} is empty. It needs a header and one row for each case.")
@@ -126,7 +142,7 @@ def read_sheet(path: str | Path, encoding: str | None = None) -> Sheet:
         raise InputError(f"{path}: the header has {listing(twice)} more than once. Rename or remove one.")
     if header_row == sample[-1][0] and len(sample) < _SAMPLE_ROWS:
         raise InputError(f"{path} has a header but no rows. Add one row for each case.")
-    return Sheet(path, columns, header_row, lines)
+    return Sheet(path, columns, header_row, lines, separator)
 
 
 def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -181,7 +197,8 @@ def _clean(rows: Iterable[list[str]]) -> Lines:
             yield number, cells
 
 
-def _text_file(path: Path, encoding: str | None) -> Callable[[], Lines]:
+def _text_file(path: Path, encoding: str | None) -> tuple[Callable[[], Lines], str]:
+    """The file's lines, and their separator."""
     with path.open("rb") as file:
         codec = encoding or json.detect_encoding(file.read(4))
 
@@ -212,30 +229,36 @@ def _text_file(path: Path, encoding: str | None) -> Callable[[], Lines]:
         del widths[1]
         return widths.total() + max(widths.values(), default=0)
 
-    return partial(lines, max("\t;,", key=regularity))  # a comma may be a decimal mark, so it loses ties
+    separator = max("\t;,", key=regularity)  # a comma may be a decimal mark, so it loses ties
+    return partial(lines, separator), separator
 
 
 def _workbook(path: Path) -> Callable[[], Lines]:
     """The first visible worksheet with a header that we know, or else the first with any content."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    candidates, has_merges = [], path.suffix.lower() != ".ods"
+    candidates, has_merges = {}, path.suffix.lower() != ".ods"
     try:
         with CalamineWorkbook.from_path(path) as book:
-            for about in book.sheets_metadata:
-                if about.visible == SheetVisibleEnum.Visible:
-                    sheet = book.get_sheet_by_name(about.name, load_merged_cells=has_merges)
-                    _check_size(path, sheet.height - 1, sheet.width)
-                    rows = sheet.to_python(skip_empty_area=False)
-                    _fill_merged(rows, sheet.merged_cell_ranges if has_merges else [])
-                    candidates.append(list(_clean([_as_text(cell) for cell in row] for row in rows)))
-                    if any(_has_header_word(cells) for _, cells in candidates[-1][:_SAMPLE_ROWS]):
-                        return partial(iter, candidates[-1])
+            names = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+            for name in names:
+                sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+                _check_size(path, *(sheet.end or (0, 0)))
+                rows = sheet.to_python(skip_empty_area=False)
+                _fill_merged(rows, sheet.merged_cell_ranges if has_merges else [])
+                candidates[name] = list(_clean([_as_text(cell) for cell in row] for row in rows))
+                if any(_has_header_word(cells) for _, cells in candidates[name][:_SAMPLE_ROWS]):
+                    break
+            else:
+                name = next(filter(candidates.get, candidates), "")
     except CalamineError as error:
         raise InputError(
-            f"{path} does not open as a workbook ({error}). Save it again as .xlsx, without a password."
+            f"{path} does not open as a workbook ({error}). Save it again as .xlsx, without a password "
+            "or stray cells far from the table."
         ) from None
-    return partial(iter, next(filter(None, candidates), []))
+    if name and len(names) > 1:
+        logger.info(f"{path}: reading the worksheet '{name}' alone, of {listing(names)}.")
+    return partial(iter, candidates.get(name, []))
 
 
 def _fill_merged(rows: list[list[Any]], ranges: Iterable[tuple[tuple[int, int], tuple[int, int]]]) -> None:

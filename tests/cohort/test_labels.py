@@ -78,3 +78,9 @@ def test_exclusion_rules():
     ]:
         with pytest.raises(InputError, match=cause):
             exclusion_reasons([rule], columns.get, 4, "a.csv")
+
+
+def test_an_unknown_outcome_is_a_class_only_if_declared():
+    with pytest.raises(InputError, match="'Unknown' looks like a missing outcome"):
+        encode("benign,malignant,Unknown")
+    assert encode("a,b,unknown", classes=["a", "b", "unknown"])[1] == [0, 1, 2]

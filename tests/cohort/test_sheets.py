@@ -154,3 +154,32 @@ def test_any_bytes_give_rectangular_rows_or_a_clear_error(tmp_path_factory, cont
         assert all(len(cells) == len(sheet.columns) for _, cells in sheet.rows())
     except InputError as error:
         assert "any.csv" in str(error)
+
+
+@pytest.mark.parametrize(
+    "text", ["risk,id\nlow,1\naverage,2\nTotal,\n", "id,image\n1,a.nii\nSum,b.nii\nTotal,\n"]
+)
+def test_a_case_is_not_taken_for_a_summary_row(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    assert [number for number, _ in read_sheet(tmp_path / "a.csv").rows()] == [2, 3]
+
+
+def test_between_semicolons_a_comma_marks_decimals(tmp_path):
+    for mark in ",.":
+        (tmp_path / "a.csv").write_text(f"id;size\na;12{mark}345\nb;7{mark}500\n")
+        assert read_sheet(tmp_path / "a.csv").numbers("size") == [12.345, 7.5]
+
+
+def test_a_workbook_says_which_worksheet_is_read_and_refuses_a_far_one(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    for name in ("Training", "Test"):
+        sheet = book.create_sheet(name)
+        sheet["A1"], sheet["A2"] = "id", name
+    book.save(tmp_path / "a.xlsx")
+    with caplog.at_level("INFO", "radiopipe"):
+        assert read_sheet(tmp_path / "a.xlsx").text("id") == ["Training"]
+    assert "'Training' alone, of Sheet, Training, Test" in caplog.text
+    book["Sheet"]["B300000"] = "stray"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="past the limit"):
+        read_sheet(tmp_path / "a.xlsx")

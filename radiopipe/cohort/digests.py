@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
-_DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re.MULTILINE)
+_DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re.MULTILINE | re.IGNORECASE)
 
 
 def digest_texts(texts: Iterable[str]) -> str:
@@ -20,6 +20,7 @@ def digest_files(path: Path) -> dict[str, str]:
     """The digest of each file that `path` stands for, by relative name. Empty if it does not exist."""
     if path.is_dir():
         files = {file.relative_to(path).as_posix(): file for file in sorted(path.rglob("*"))}
+        files = {name: file for name, file in files.items() if "/." not in f"/{name}"}  # never read
     else:
         files = {"".join(file.suffixes).lower(): file for file in [path, *_companions(path)]}
     return {name: _digest(file) for name, file in files.items() if file.is_file()}
@@ -39,9 +40,9 @@ def _read_digest(path: Path, state: tuple[int, ...]) -> str:
 def _companions(path: Path) -> list[Path]:
     """The other files of a format that keeps its header and voxels apart."""
     suffix = path.suffix.lower()
-    if suffix in {".hdr", ".img"}:
-        return [path.with_suffix(other) for other in (".hdr", ".img", ".img.gz")]
-    if suffix in {".mhd", ".nhdr"} and path.is_file():
+    if suffix == ".hdr":
+        return [path.with_suffix(".IMG" if path.suffix == ".HDR" else ".img")]
+    if suffix in {".mhd", ".mha", ".nhdr", ".nrrd"} and path.is_file():
         with path.open("rb") as header:
             names = _DATA_FILE.findall(header.read(2**16))
         return [path.parent / name.decode(errors="surrogateescape") for name in names]

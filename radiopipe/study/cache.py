@@ -17,7 +17,10 @@ from radiopipe.errors import InputError
 from radiopipe.files import atomic_path
 from radiopipe.providers.base import Features, Provider
 
-_LIBRARIES = ("numpy", "scipy", "numba", "SimpleITK", "pydicom", "pillow", "av", "torch", "timm")
+_LIBRARIES = (
+    "numpy", "scipy", "numba", "SimpleITK", "pydicom", "python-gdcm", "pillow", "av", "PyWavelets", "trimesh",
+    "torch", "timm", "pyradiomics", "pyradiomics-cuda",
+)  # fmt: skip
 
 
 @dataclass
@@ -60,13 +63,17 @@ def _source_digest(package: str) -> str:
     return digest_texts(str(digest_files(file)) for file in files or [Path(module.__file__ or "")])
 
 
+def code_identity() -> str:
+    """A digest of radiopipe's source and its libraries' versions, as this process first saw them."""
+    return digest_texts([json.dumps(versions()), _source_digest("radiopipe")])
+
+
 def provider_identity(provider: Provider[Any], upstream: Sequence[str]) -> str:
     """A digest of all but the case that shapes a result: settings, weights, code and upstream providers."""
-    packages = sorted({"radiopipe", type(provider).__module__.partition(".")[0]})
     parts = [
         [provider.name, type(provider).__qualname__, provider.stored_settings()],
         [digest_files(path) for path in provider.files()],
-        [versions(), *map(_source_digest, packages)],
+        [code_identity(), _source_digest(type(provider).__module__.partition(".")[0])],
         upstream,
     ]
     return digest_texts([json.dumps(parts, default=str)])

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from radiopipe.errors import InputError, require_extra
+from radiopipe.study.cache import code_identity
 from radiopipe.study.runner import Job, Outcome
 from radiopipe.study.workers import Batch, Worker, run_batches
 
@@ -29,16 +30,22 @@ def run_on_cluster(
     with client, parallel_config(backend="dask", wait_for_workers_timeout=24 * 3600):
         # All at once, since a queue such as SLURM's may add workers long after the start.
         parallel = Parallel(n_jobs=-1, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
-        for outcomes in parallel(delayed(_run_batch)(job, batch, time_limit_s) for batch in batches):
+        code = code_identity()
+        for outcomes in parallel(delayed(_run_batch)(job, batch, time_limit_s, code) for batch in batches):
             yield from outcomes
 
 
-def _run_batch(job: Job, batch: Batch, time_limit_s: float) -> list[Outcome]:
+def _run_batch(job: Job, batch: Batch, time_limit_s: float, code: str) -> list[Outcome]:
     """Run in a child of the Dask worker, so that a crash or a hang does not take the worker along."""
     if not job.cache.folder.is_dir():
         raise InputError(
             f"A Dask worker cannot see {job.cache.folder}. Put the images and the output on a file system "
             "that all machines share, under the same paths."
+        )
+    if code != code_identity():  # its values would be stored as this code's
+        raise InputError(
+            "A Dask worker runs another version of radiopipe, Python or a library. Install the same "
+            "environment on every machine, and restart the workers."
         )
     if not hasattr(_local, "worker"):
         multiprocessing.current_process().daemon = False  # a daemon may not have children

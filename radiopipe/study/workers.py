@@ -1,5 +1,6 @@
 """Worker processes, one pipe each, so that a crash or a hang costs only the case at hand."""
 
+import ctypes
 import logging
 import multiprocessing
 import os
@@ -22,6 +23,7 @@ from radiopipe.providers.base import Provider
 from radiopipe.study.runner import Outcome
 
 _THREAD_VARIABLES = (limits.THREADS_VARIABLE, "OMP_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")
+_PR_SET_PDEATHSIG = 1
 Batch = Sequence[Row]
 Work = Callable[[Batch], Sequence[Outcome]]
 
@@ -38,7 +40,8 @@ class Worker:
     def start(self) -> None:
         if self.process is None:
             self.pipe, far_end = multiprocessing.Pipe()
-            self.process = _context().Process(target=_serve, args=(far_end, self.threads), daemon=True)
+            arguments = (far_end, self.threads, os.getpid())
+            self.process = _context().Process(target=_serve, args=arguments, daemon=True)
             self.process.start()
             far_end.close()
 
@@ -155,9 +158,12 @@ class _PipeHandler(logging.Handler):
         )
 
 
-def _serve(pipe: Connection, threads: int) -> None:
+def _serve(pipe: Connection, threads: int, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
+    if sys.platform == "linux":  # unlike the thread, this also ends compiled code that holds the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    if os.name == "posix":
+        threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     _limit_threads(threads)
     logger = logging.getLogger("radiopipe")
     logger.handlers, logger.propagate = [_PipeHandler(pipe)], False

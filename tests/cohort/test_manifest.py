@@ -44,7 +44,7 @@ def test_a_batch_sheet_has_no_ids_and_its_label_is_the_segment(read):
         ("times", "0,60,120", (0, 60, 120)),
         ("pixel_spacing_mm", "1,125", (1.125,)),
         ("pixel_spacing_mm", "0.5 x 0.7 mm", (0.5, 0.7)),
-        ("pixel_spacing_mm", "0.5\\0.7", (0.5, 0.7)),
+        ("pixel_spacing_mm", "0.5\\0.7", (0.7, 0.5)),  # as DICOM writes it
         ("pixel_spacing_mm", "NA", None),
     ],
 )
@@ -68,3 +68,22 @@ def test_a_detached_header_stands_for_its_voxels_too(tmp_path):
     before = digest_files(tmp_path / "a.mhd")
     (tmp_path / "voxels.raw").write_bytes(b"22")
     assert digest_files(tmp_path / "a.mhd") != before
+
+
+@pytest.mark.parametrize(
+    ("header", "text", "voxels"),
+    [("A.HDR", "", "A.IMG"), ("a.nrrd", "NRRD0004\nData File: v.raw\n", "v.raw")],
+)
+def test_detached_voxels_count_under_any_spelling(tmp_path, header, text, voxels):
+    (tmp_path / header).write_text(text)
+    (tmp_path / voxels).write_text("1")
+    before = digest_files(tmp_path / header)
+    (tmp_path / voxels).write_text("22")
+    assert digest_files(tmp_path / header) != before
+
+
+def test_a_file_managers_hidden_files_do_not_make_another_scan(tmp_path):
+    (tmp_path / "1.dcm").write_text("1")
+    before = digest_files(tmp_path)
+    (tmp_path / ".DS_Store").write_text("2")
+    assert digest_files(tmp_path) == before != {}

@@ -58,5 +58,7 @@ def misbehave(act: str, folder: Path):
         os.kill(os.getpid(), signal.SIGKILL)
     if act == "greedy":
         np.empty(2**50, np.uint8)
+    if act == "spin":
+        sum(range(2**62))  # never lets another thread run
     while act == "wait" and not (folder / "go").exists():
         time.sleep(0.02)

@@ -8,6 +8,11 @@ import sys
 import psutil
 import pytest
 
+from radiopipe import InputError
+from radiopipe.study.cache import Cache
+from radiopipe.study.cluster import _run_batch
+from radiopipe.study.runner import Job
+
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 
@@ -59,6 +64,24 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(study, stop):
     assert not list(study.folder.rglob(".draft*"))
     study.extract(output="unbroken.csv")
     assert study.stored() == study.stored("unbroken")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a process along with its parent")
+def test_a_worker_stuck_in_compiled_code_ends_with_its_parent(study):
+    study.rows["c0"]["act"] = "spin"
+    process = study.start("-j", "1")
+    worker = psutil.Process(study.wait_for_case("c0"))
+    process.kill()
+    try:
+        study.wait_until(lambda: has_ended(worker.pid))
+    finally:
+        if not has_ended(worker.pid):
+            worker.kill()
+
+
+def test_a_cluster_worker_with_other_code_is_refused(tmp_path):
+    with pytest.raises(InputError, match="another version"):
+        _run_batch(Job([], Cache(tmp_path)), [], 1, code="older")
 
 
 @pytest.mark.parametrize("room", [100, 1500], ids=["in the cache", "in the table"])

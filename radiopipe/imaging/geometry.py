@@ -41,6 +41,8 @@ def grid_from_axes(
         raise InputError("the header's voxel size or position is zero or not a number. Export it again.")
     directions = steps / lengths[:, None]
     if np.abs(directions @ directions.T - np.eye(len(steps))).max() > MAX_SHEAR:
+        if len(steps) == 2:  # a slice of an oblique volume, whose axes lost their third component
+            return unplaced_grid(shape)
         raise InputError(
             "the axes are not at right angles, as with a tilted CT gantry, so sizes and shapes would be "
             "wrong. Resample the image to a rectangular grid, for example with dcm2niix or 3D Slicer."

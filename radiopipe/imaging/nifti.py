@@ -41,6 +41,7 @@ _TYPES = {
 _COLOUR_CHANNELS = {128: 3, 2304: 4}
 _MILLIMETRES = {1: 1000.0, 3: 0.001}
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
+MIN_VOLUME_S = 0.02  # no volume is acquired faster, but converters store the repetition time as the step
 _RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
 
 
@@ -139,8 +140,10 @@ def _rotation(header: dict[str, Any]) -> np.ndarray:
 
 
 def _times(header: dict[str, Any], frames: int) -> tuple[float, ...] | None:
-    """Frame times, unless the step is the 1 that writers put in when they know none."""
+    """Frame times, unless the step is a writer's placeholder of 1, or MRI's repetition time."""
     step, unit = header["pixdim"][4], _SECONDS.get(header["units"] & 56)
     if frames == 1 or unit is None or step == 1 or not step > 0:
+        return None
+    if header["dim"][3] > 1 and step * unit < MIN_VOLUME_S:
         return None
     return tuple((header["toffset"] + index * step) * unit for index in range(frames))

@@ -9,7 +9,8 @@ from radiopipe.imaging.frames import FrameChoice, choose_frame
 from radiopipe.imaging.image import WHOLE, Box, Image, Mask
 
 OUTLINE_COLOUR = (255, 196, 0)
-BANNER_SHARE = 0.1  # the top of an ultrasound screen, where scanners print the patient's name
+SCREENS = ("US", "OT", "SC")  # ultrasound, and screen captures
+BANNER_SHARE = 0.1  # the top of a screen, where scanners print the patient's name
 
 
 def outline(
@@ -26,7 +27,7 @@ def outline(
     extent = np.delete(image.grid.spacing, axis) * values.shape
     height, width = np.maximum(np.rint(extent / extent.max() * size), 1).astype(int).tolist()
     shades = window(values, inside, image.acquisition.modality)
-    if image.acquisition.modality == "US":
+    if image.acquisition.modality in SCREENS:
         banner = max(int(BANNER_SHARE * image.grid.shape[1]) - (box[1].start or 0), 0)
         shades[:banner] *= inside[:banner]
     grey = Picture.fromarray(shades)

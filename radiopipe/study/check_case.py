@@ -34,14 +34,15 @@ class Inspection(Outcome):
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """Keep an InputError as a problem, once, and go on."""
+        """Keep an error as a problem, once, and go on."""
         try:
             yield
-        except InputError as error:
-            if str(error) not in self.problems:
-                self.problems.append(str(error))
         except MemoryError:
             self.problems.append("reading it ran out of memory. Crop the image, or use fewer workers (-j).")
+        except Exception as error:
+            kind = "" if isinstance(error, InputError) else f"reading it failed with {type(error).__name__}: "
+            if f"{kind}{error}" not in self.problems:
+                self.problems.append(f"{kind}{error}")
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,9 @@ class Pairing:
             image for image in self.by_end.get(own, []) if image.paths[0].is_relative_to(home)
         ]  # ct/1, roi/1
         if not any(map(str.isdecimal, own)):
-            yield self.by_folder.get(path.parent, [])
+            near = self.by_folder.get(path.parent, [])
+            # Among pictures, a like size alone does not show that jones_mask belongs to smith.
+            yield [image for image in near if image.grid.placed or len(near) == 1 or not own]
 
     def name(self, image: FoundImage) -> str:
         """The image, for a message."""

@@ -85,7 +85,7 @@ def survey(folder: Path) -> Survey:
 def _add_file(found: Survey, path: Path, root: Path, kind: Format | None) -> None:
     if path.name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")):
         raise InputError("this is an archive. Unpack it, if it holds images.")
-    if kind is None:
+    if kind is None and not path.name.lower().endswith(Format.PICTURE.value):
         return
     role = role_of(path.relative_to(root))
     if role is Role.MASK or (role is Role.EITHER and _is_label_map(path)):

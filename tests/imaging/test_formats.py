@@ -227,3 +227,18 @@ def test_video(tmp_path, name, codec):
     path.write_bytes(path.read_bytes()[:-700])
     with pytest.raises(InputError, match="truncated"):
         read_image(path).stack()
+
+
+@pytest.mark.parametrize(("step", "times"), [(0.0045, None), (4.5, (0, 4.5))])
+def test_a_repetition_time_is_not_taken_for_the_time_between_volumes(tmp_path, step, times):
+    image = nibabel.Nifti1Image(np.zeros((4, 3, 2, 2), np.int16), np.eye(4))
+    image.header.set_xyzt_units("mm", "sec")
+    image.header.set_zooms((1, 1, 1, step))
+    nibabel.save(image, tmp_path / "dce.nii")
+    assert read_image(tmp_path / "dce.nii").times_s == times
+
+
+def test_a_2d_mask_cut_from_an_oblique_volume_fits_its_slice(tmp_path, grid, lesion):
+    sitk.WriteImage(to_itk(lesion, grid)[:, :, 3], tmp_path / "mask.nrrd")
+    mask = read_mask(tmp_path / "mask.nrrd", grid.crop((slice(3, 4), slice(None), slice(None))))
+    assert np.array_equal(mask.array[0], lesion[3])

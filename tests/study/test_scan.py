@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image as Picture
 
 import radiopipe
 from radiopipe.imaging.image import Grid
@@ -137,3 +138,13 @@ def test_real_exports(data, tmp_path, folder, masks):
     with draft.manifest.open() as file:
         assert [row["mask"].split("/")[-1] for row in csv.DictReader(file)] == masks
     assert [cause for cause in draft.unpaired if "archive" not in cause] == []
+
+
+def test_a_damaged_picture_is_listed_and_its_mask_goes_to_nobody_else(tmp_path):
+    for name, columns in [("ann", 12), ("bea", 11), ("cy", 12)]:
+        Picture.fromarray(VOXELS[1, :, :columns].astype(np.uint8)).save(tmp_path / f"{name}.png")
+        Picture.fromarray(LESION[1, :, :columns]).save(tmp_path / f"{name}_mask.png")
+    (tmp_path / "cy.png").write_bytes(b"")
+    rows, draft = drafted(tmp_path)
+    assert [row["mask"] for row in rows] == ["ann_mask.png", "bea_mask.png"]
+    assert [cause.split(":")[0] for cause in draft.unpaired] == ["cy.png", "cy_mask.png"]

@@ -142,7 +142,8 @@ def read_sheet(path: str | Path, encoding: str | None = None) -> Sheet:
         raise InputError(f"{path}: the header has {listing(twice)} more than once. Rename or remove one.")
     if header_row == sample[-1][0] and len(sample) < _SAMPLE_ROWS:
         raise InputError(f"{path} has a header but no rows. Add one row for each case.")
-    return Sheet(path, columns, header_row, lines, separator)
+    margin = min(_margin(cells) for number, cells in sample if number >= header_row)
+    return Sheet(path, columns[margin:], header_row, partial(_without_margin, lines, margin), separator)
 
 
 def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -181,6 +182,15 @@ def _header(sample: list[tuple[int, list[str]]]) -> tuple[int, list[str]]:
     if len(named) > 1 and sum(map(bool, named[0][1])) < sum(map(bool, named[1][1])):
         named.pop(0)  # a title, or a row of group names, that uses one of the words
     return (named or wide)[0]
+
+
+def _margin(cells: list[str]) -> int:
+    """How many empty cells a row begins with, as in a table that starts in column B."""
+    return next(index for index, cell in enumerate(cells) if cell)
+
+
+def _without_margin(lines: Callable[[], Lines], margin: int) -> Lines:
+    return ((number, cells[margin:]) for number, cells in lines() if any(cells[margin:]))
 
 
 def _has_header_word(cells: list[str]) -> bool:

@@ -17,10 +17,8 @@ from radiopipe.errors import InputError
 from radiopipe.files import atomic_path
 from radiopipe.providers.base import Features, Provider
 
-_LIBRARIES = (
-    "numpy", "scipy", "numba", "SimpleITK", "pydicom", "python-gdcm", "pillow", "av", "PyWavelets", "trimesh",
-    "torch", "timm", "pyradiomics", "pyradiomics-cuda",
-)  # fmt: skip
+_LIBRARIES = ("numpy", "scipy", "numba", "SimpleITK", "pydicom", "pillow", "av", "torch", "timm")
+_RARELY_USED = ("python-gdcm", "PyWavelets", "trimesh", "pyradiomics", "pyradiomics-cuda")  # not in Methods
 
 
 @dataclass
@@ -49,8 +47,11 @@ def inputs_of(
 @cache
 def versions() -> dict[str, str]:
     """radiopipe's version, and those of the installed libraries that can change a feature."""
-    found = {name: package.version for name in _LIBRARIES for package in metadata.distributions(name=name)}
-    return {"radiopipe": radiopipe.__version__, "python": sys.version.split()[0], **found}
+    return {"radiopipe": radiopipe.__version__, "python": sys.version.split()[0], **_installed(_LIBRARIES)}
+
+
+def _installed(names: Sequence[str]) -> dict[str, str]:
+    return {name: package.version for name in names for package in metadata.distributions(name=name)}
 
 
 @cache
@@ -63,9 +64,10 @@ def _source_digest(package: str) -> str:
     return digest_texts(str(digest_files(file)) for file in files or [Path(module.__file__ or "")])
 
 
+@cache
 def code_identity() -> str:
     """A digest of radiopipe's source and its libraries' versions, as this process first saw them."""
-    return digest_texts([json.dumps(versions()), _source_digest("radiopipe")])
+    return digest_texts([json.dumps(versions() | _installed(_RARELY_USED)), _source_digest("radiopipe")])
 
 
 def provider_identity(provider: Provider[Any], upstream: Sequence[str]) -> str:

@@ -36,6 +36,7 @@ EXPECTED = (["007", "Zoë", "9"], ["yes", "no", "no"], [1.5, 0.25, None])
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN + "Total,,1.75\n",
+        "Title\n" + "".join(f",{line}\n" for line in [*CLEAN.splitlines(), "Total,,1.75"]),
         CLEAN.replace("no,\n", "no,N/A\n"),
         CLEAN.replace("no,\n", "no\n"),
         CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"'),

@@ -91,7 +91,10 @@ def load_cohort(table: FeatureTable, pipeline: Pipeline) -> Cohort:
     for provider in learned:
         _refuse_leaks(cohort, provider)
     _refuse_shared_scans(cohort)
-    return _with_test_set(cohort)
+    cohort = _with_test_set(cohort)
+    if len(set(labels.codes[cohort.rows("test")])) < 2:
+        logger.warning(f"{table.path}: without test cases of two classes, there are no test figures.")
+    return cohort
 
 
 def draw_split(patients: NDArray, codes: NDArray, pipeline: Pipeline, seed: int) -> NDArray:

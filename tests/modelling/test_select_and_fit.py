@@ -110,6 +110,11 @@ def test_unusable_columns_of_a_real_table_are_listed(data, fit):
     assert [count for _, count in selection["funnel"][:2]] == [1004, 1004 - len(selection["dropped"])]
 
 
+def test_real_breast_ultrasound_reaches_its_auc(data, fit, tmp_path):
+    path = radiopipe.extract(data / "cohorts/breast_usg/manifest.csv", tmp_path / "breast.csv", jobs=1).table
+    assert np.mean([fit(path, {"seed": seed}).primary["test"]["auc"]["value"] for seed in range(10)]) >= 0.82
+
+
 def test_cutoff_rules(table, fit):
     path = table(*make_features((200, 100), 8, effect=0.6))
     youden, fixed = fit(path).primary, fit(path, evaluation={"cutoff": 0.2}).primary

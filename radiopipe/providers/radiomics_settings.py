@@ -23,9 +23,9 @@ class RadiomicsSettings(Settings):
     frame: FrameChoice = None
     """The frame of a series: a number from 0, a phase such as early, or an energy such as 70 keV."""
     params: Params | None = None
-    """pyradiomics parameters, with pyradiomics's defaults, or the path of such a file. Without them: 32 bins."""
+    """pyradiomics parameters, or their file, with pyradiomics's defaults. Without any: 32 bins."""
     as_pyradiomics: bool = False
-    """Read files as pyradiomics does: label 1 by default, one slice of a 3D file as a volume. On for a file."""
+    """Take label 1 by default, and one slice of a 3D file as a volume. True for a parameter file."""
     preset: Literal["dce77"] | None = None
     """A fixed choice of features, at 32 bins unless params say otherwise. dce77 is the DCE-MRI study's."""
     convention: Convention | None = None

@@ -41,8 +41,8 @@ def discretise(values: np.ndarray, lattice: Lattice, setting: Setting, name: str
     origin = _ibsi_origin(float(low), setting, name) if setting.is_ibsi else low
     if setting.binCount is None and (needed := float(high - origin) / setting.binWidth) > MAX_GREY_LEVELS:
         raise InputError(
-            f"binWidth {setting.binWidth:g} would cut the {name} image's values ({origin:g} to {high:g}) into "
-            f"{needed:,.0f} grey levels; the limit is {MAX_GREY_LEVELS:,}. Use a wider bin, or binCount."
+            f"binWidth {setting.binWidth:g} would cut the {name} image's values ({origin:g} to {high:g}) "
+            f"into {needed:,.0f} grey levels; the limit is {MAX_GREY_LEVELS:,}. Use a wider bin, or binCount."
         )
     doubles = values.astype(np.float64, copy=False)
     if setting.is_ibsi:

@@ -22,7 +22,7 @@ def source_class(name: str) -> str:
 
 
 def choose(name: str, wanted: list[str] | None) -> dict[str, int]:
-    """`class_Feature` for the wanted features (or the usual ones), with their places in the class's result."""
+    """`class_Feature` for the wanted features (or the usual ones), with their places in the result."""
     features = {feature.name: feature for feature in CLASSES[name]}
     columns = [feature.name for feature in CLASSES[source_class(name)] if not feature.column]
     usual = (feature.name for feature in features.values() if feature.usual)

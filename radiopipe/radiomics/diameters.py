@@ -18,6 +18,8 @@ def diameters(vertices: np.ndarray, sides: np.ndarray, spacing: np.ndarray, axes
     chosen, points = np.empty(2 * len(vertices), np.int64), np.empty((3, 2 * len(vertices)))
     for axis in range(axes):
         u, v = (axis + 1) % 3, (axis + 2) % 3
+        if sides[v] < sides[u]:  # the fewer lines, the quicker
+            u, v = v, u
         # For each line of each plane, and from either side: the outermost vertex's reach and number.
         ends = np.zeros((2 * sides[axis], 2, 2 * sides[u]), np.int64)
         for k in range(len(vertices)):

@@ -61,7 +61,7 @@ def count_pairs_and_runs(
         np.empty((len(directions), side, side)),
         np.zeros((len(directions), side, longest), np.uint32),
     )
-    behind = np.zeros(lattice.size, np.uint16 if longest < 2**16 else np.uint32)
+    behind = np.zeros(2 * lattice.size, np.uint16 if longest < 2**16 else np.uint32)
     longest = _count(
         binned.ranks, lattice.inside, lattice.offsets(directions), symmetric, behind, pairs, runs
     )
@@ -78,35 +78,23 @@ def _count(
     pairs: np.ndarray,
     runs: np.ndarray,
 ) -> int:
-    """Fill in the pairs and runs, and return the longest run.
-
-    Each voxel adds to one cell of its rank's row: that of the rank before it (0 outside the VOI) or, if
-    the two are alike, one further right, by how many voxels of its run lie behind it. So no branch is
-    needed, and those cells count the runs of at least each length.
-    """
+    """Fill in the pairs and runs, and return the longest run."""
     side, longest = pairs.shape[1], 1
-    width = side + runs.shape[2] + 1
-    table = np.empty((side + 1) * width, np.uint32)
+    width = 2 * side + runs.shape[2] + 1
     for d in range(len(offsets)):
-        for k in range(len(table)):
-            table[k] = 0
-        offset = np.uint64(offsets[d])
-        for k in range(len(inside)):
-            position = np.uint64(inside[k])
-            rank, before = np.uint64(ranks[position]), np.uint64(ranks[position - offset])
-            alike = np.uint64(0) - np.uint64(rank == before)  # all bits, or none
-            length = (np.uint64(behind[position - offset]) + np.uint64(1)) & alike
-            behind[position] = length
-            table[rank * np.uint64(width) + (before ^ ((before ^ np.uint64(side)) & alike)) + length] += 1
+        if d % 2 == 0:
+            table = np.zeros(2 * (side + 1) * width, np.uint32)
+            both = np.uint64(offsets[d]), np.uint64(offsets[min(d + 1, len(offsets) - 1)])
+            _sweep(ranks, inside, both, np.uint64(side), np.uint64(width), behind, table)
         for i in range(side):
-            row = table[(i + 1) * width :]
+            row = table[2 * (i + 1) * width + d % 2 :]
             reaching = np.int64(row[0])
             for j in range(side):
-                pairs[d, j, i] = row[j + 1]
-                reaching += row[j + 1]
+                pairs[d, j, i] = row[2 * j + 2]
+                reaching += row[2 * j + 2]
             n = 0
-            while reaching:
-                further = np.int64(row[side + n + 1])
+            while reaching:  # the runs that are longer than n
+                further = np.int64(row[2 * (side + i + n + 2)])
                 runs[d, i, n] = reaching - further
                 pairs[d, i, i] += further
                 reaching, n = further, n + 1
@@ -115,3 +103,31 @@ def _count(
             for j in range(i + 1):
                 pairs[d, i, j] = pairs[d, j, i] = pairs[d, i, j] + pairs[d, j, i]
     return longest
+
+
+@kernel
+def _sweep(
+    ranks: np.ndarray,
+    inside: np.ndarray,
+    offsets: tuple[np.uint64, np.uint64],
+    side: np.uint64,
+    width: np.uint64,
+    behind: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Tally two directions, interleaved, which shares the loads. There is no branch to mispredict.
+
+    Each voxel adds to one cell of its rank's row: that of the rank before it (0 outside the VOI) or, if
+    the two are alike, a cell further right by `side` and by the number of its run's voxels behind it.
+    """
+    two = np.uint64(2)
+    for k in range(len(inside)):
+        position = np.uint64(inside[k])
+        rank = np.uint64(ranks[position])
+        for d in range(2):
+            back, lane = position - offsets[d], np.uint64(d)
+            before = np.uint64(ranks[back])
+            alike = np.uint64(0) - np.uint64(rank == before)  # all bits, or none
+            length = (np.uint64(behind[two * back + lane]) + np.uint64(1)) & alike
+            behind[two * position + lane] = length
+            table[two * (rank * width + before + length + (side & alike)) + lane] += 1

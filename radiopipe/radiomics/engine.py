@@ -74,8 +74,8 @@ class Engine:
             return ""
         return (
             f"the VOI's values run from {low:.4g} to {high:.4g}, less than one bin of binWidth "
-            f"{setting.binWidth:g}, so texture features are flat and say nothing. Use binCount (such as 32) or a "
-            "narrower binWidth, or raise normalizeScale if the image is normalised."
+            f"{setting.binWidth:g}, so texture features are flat and say nothing. Use binCount (such as 32) "
+            "or a narrower binWidth, or raise normalizeScale if the image is normalised."
         )
 
     def _measure_shape(self, scan: Scan, voi: Voi, notes: list[str]) -> dict[str, float]:

@@ -8,7 +8,7 @@ from radiopipe.radiomics.scan import Voi, shift
 
 
 def label_voi(labels: np.ndarray, label: int, grid: Grid) -> Voi | None:
-    """The voxels of a (z, y, x) array that hold the label, if any. Fractions are cut off, as in pyradiomics."""
+    """Where a (z, y, x) array holds the label, if anywhere. Fractions are cut off, as in pyradiomics."""
     if (box := _occupied(labels)) is None:
         return None
     part = labels[box]

@@ -23,15 +23,19 @@ class Lattice:
         inside = np.empty(np.count_nonzero(mask) + 1, np.uint32 if self.size < 2**32 else np.uint64)
         _locate(np.ascontiguousarray(mask), (z * rows + y) * columns + x, self.strides, inside)
         self.inside = inside[:-1]
+        self._found: dict[tuple[int | None, ...], np.ndarray] = {}
 
     def directions(self, distances: list[int], across: int | None) -> np.ndarray:
         """The (z, y, x) steps to neighbours at those Chebyshev distances, one of each opposite pair."""
-        z, y, x = (min(size - 1, max(distances)) * (k != across) for k, size in enumerate(self.mask.shape))
-        return _directions(frozenset(distances), z, y, x)
+        key = (*distances, across)
+        if key not in self._found:
+            limits = [min(size - 1, max(distances)) * (k != across) for k, size in enumerate(self.mask.shape)]
+            self._found[key] = _directions(frozenset(distances), *limits)
+        return self._found[key]
 
     def offsets(self, directions: np.ndarray) -> np.ndarray:
         """The flat steps of directions. All are positive."""
-        return directions @ self.strides
+        return directions.dot(self.strides)
 
     def lengths(self, directions: np.ndarray, norm: str) -> np.ndarray:
         """Lengths of the steps in mm, by the norm that `weightingNorm` names."""

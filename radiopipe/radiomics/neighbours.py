@@ -70,7 +70,7 @@ def neighbour_counts(binned: Binned, setting: Setting) -> tuple[np.ndarray, np.n
     tables = np.zeros((2, len(binned.grey) + 1, neighbours + 1), np.int64)
     _count(binned.levels, binned.ranks, lattice.inside, offsets, setting.gldm_a, sums, tables)
     dependence, gaps = tables[:, 1:]
-    return dependence, (gaps[:, 1:] / np.arange(1.0, neighbours + 1)).sum(axis=1), gaps[:, 0]
+    return dependence, np.einsum("in,n", gaps[:, 1:], 1 / np.arange(1.0, neighbours + 1)), gaps[:, 0]
 
 
 @kernel

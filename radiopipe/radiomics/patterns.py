@@ -12,7 +12,7 @@ _BATCH = 2**20  # samples on the sphere at a time
 
 
 def lbp_2d(scan: Scan, voi: Voi, setting: Setting) -> dict[str, np.ndarray]:
-    """scikit-image's codes (Ojala et al. 2002), from bilinear samples on a circle, with 0 beyond the image."""
+    """scikit-image's codes (Ojala et al. 2002), from bilinear samples on a circle; 0 beyond the image."""
     across = 0 if scan.planar else setting.force2Ddimension
     order = [[0, 1, 2], [1, 0, 2], [2, 1, 0]][across]  # the slice, row and column axes
     margin = ceil(setting.lbp2DRadius)

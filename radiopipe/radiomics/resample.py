@@ -67,7 +67,7 @@ def _extent(voi: Voi, spacing: np.ndarray, setting: Setting) -> tuple[np.ndarray
     if (voxels := np.prod(high - low + 1)) > MAX_RESAMPLED_VOXELS:
         raise InputError(
             f"resampling would make {voxels:,.0f} voxels around the VOI; the limit is "
-            f"{MAX_RESAMPLED_VOXELS:,}. Choose a coarser resampledPixelSpacing, and check the image's spacing."
+            f"{MAX_RESAMPLED_VOXELS:,}. Choose a coarser resampledPixelSpacing, or correct the spacing."
         )
     z, y, x = np.maximum(high - low + 1, 1).astype(int).tolist()
     return first + low / ratio, (z, y, x)
@@ -85,7 +85,7 @@ def _pyradiomics_image(scan: Scan, grid: Grid, setting: Setting) -> np.ndarray:
 
 
 def _is_doubtful(samples: np.ndarray) -> bool:
-    """Whether rounding alone could move a value past a whole number. Only ITK itself then gives ITK's answer."""
+    """Whether rounding could move a value past a whole number. Only ITK itself then gives ITK's answer."""
     nearest = np.rint(samples)
     return bool(((np.abs(samples - nearest) < _DOUBT * np.abs(nearest).max()) & (nearest != 0)).any())
 

@@ -151,7 +151,7 @@ def _visit(padded: np.ndarray, cubes: np.ndarray, vertices: np.ndarray) -> int:
 def _area_and_volume(
     cubes: np.ndarray, arrangements: np.ndarray, normals: np.ndarray, anchors: np.ndarray, spacing: np.ndarray
 ) -> tuple[float, float]:
-    """By the divergence theorem, each triangle adds a third of (a point on it) · (its normal) to the volume."""
+    """By the divergence theorem, each triangle adds (a point on it) · (its normal) / 3 to the volume."""
     area = volume = 0.0
     for k in range(len(arrangements)):
         met, square = arrangements[k], 0.0

@@ -15,7 +15,7 @@ _HORIZON = 18  # ITK starts its recursion from this many samples
 
 
 def spline_samples(scan: Scan, positions: list[np.ndarray]) -> np.ndarray:
-    """The image at all combinations of ascending (z, y, x) positions, in voxels. It is mirrored at its edges."""
+    """The image, mirrored at its edges, at all combinations of ascending (z, y, x) positions in voxels."""
     z, y, x = (
         slice(max(int(each[0]) - SPLINE_MARGIN, 0), int(each[-1]) + SPLINE_MARGIN + 2) for each in positions
     )

@@ -27,12 +27,16 @@ ROWS = {
     "haralick": "AngularSecondMoment energy Contrast contrast Variance joint_var "
     "InverseDifferenceMoment inv_diff_mom SumAverage sum_avg SumVariance sum_var SumEntropy sum_entr "
     "Entropy joint_entr DifferenceVariance diff_var DifferenceEntropy diff_entr",
-    "ngtdm": "Coarseness coarseness Contrast contrast Busyness busyness Complexity complexity Strength strength",
+    "ngtdm": "Coarseness coarseness Contrast contrast Busyness busyness Complexity complexity "
+    "Strength strength",
 }
 ROWS_IN_ORDER = {
-    "glrlm": "sre lre lgre hgre srlge srhge lrlge lrhge glnu glnu_norm rlnu rlnu_norm r_perc gl_var rl_var rl_entr",
-    "glszm": "sze lze lgze hgze szlge szhge lzlge lzhge glnu glnu_norm zsnu zsnu_norm z_perc gl_var zs_var zs_entr",
-    "gldm": "lde hde lgce hgce ldlge ldhge hdlge hdhge glnu glnu_norm dcnu dcnu_norm dc_perc gl_var dc_var dc_entr",
+    "glrlm": "sre lre lgre hgre srlge srhge lrlge lrhge glnu glnu_norm rlnu rlnu_norm "
+    "r_perc gl_var rl_var rl_entr",
+    "glszm": "sze lze lgze hgze szlge szhge lzlge lzhge glnu glnu_norm zsnu zsnu_norm "
+    "z_perc gl_var zs_var zs_entr",
+    "gldm": "lde hde lgce hgce ldlge ldhge hdlge hdhge glnu glnu_norm dcnu dcnu_norm "
+    "dc_perc gl_var dc_var dc_entr",
 }
 PREFIXES = {
     "shape": "morph", "firstorder": "stat", "glcm": "cm", "haralick": "cm",

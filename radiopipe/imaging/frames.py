@@ -63,6 +63,12 @@ def mean_curve(image: Image, mask: Mask | None = None) -> np.ndarray:
     return values.mean(axis=1, dtype=float)
 
 
+def curve_noise(curve: np.ndarray) -> float:
+    """The standard deviation of a curve's noise."""
+    # Second differences cancel a smooth curve, and have six times the variance of its noise.
+    return float(np.median(np.abs(np.diff(curve, 2))) / 0.6745 / 6**0.5)
+
+
 def first_enhanced(curve: np.ndarray) -> int | None:
     """The first frame that contrast has reached, which is also the count of baseline frames.
 
@@ -73,8 +79,7 @@ def first_enhanced(curve: np.ndarray) -> int | None:
     peak = int((curve - np.minimum.accumulate(curve)).argmax())  # the first frames may not be steady yet
     if peak == 0:
         return None
-    # Second differences cancel a smooth curve, and have six times the variance of its noise.
-    noise = np.median(np.abs(np.diff(curve, 2))) / 0.6745 / 6**0.5 if len(curve) >= 8 else 0.0
+    noise = curve_noise(curve) if len(curve) >= 8 else 0.0
     low = curve[:peak].min()
     first = int(np.flatnonzero(curve[:peak] <= low + (curve[peak] - low) / 4)[-1]) + 1
     rise = curve[peak] - np.median(curve[:first])

@@ -8,6 +8,7 @@ import numpy as np
 
 from radiopipe.cohort.sheets import read_sheet
 from radiopipe.errors import InputError
+from radiopipe.imaging.frames import curve_noise
 from radiopipe.kinetics.arterial import estimate_delay, fit_extended_tofts, fit_patlak, fit_tofts
 from radiopipe.kinetics.exchange import fit_exchange
 from radiopipe.kinetics.fit import Fit
@@ -127,8 +128,7 @@ def _read_input(path: Path, plasma_share: float, last_minute: float) -> tuple[np
 def _check_muscle(series: Series, uptake: Uptake, muscle: np.ndarray) -> None:
     """Every voxel inherits the muscle curve's faults."""
     after = muscle[uptake.minutes > uptake.arrival]
-    # Second differences cancel a smooth curve, and have six times the variance of its noise.
-    noise = np.median(np.abs(np.diff(after, 2))) / 0.6745 / 6**0.5
+    noise = curve_noise(after)
     if after.mean() <= max(2 * noise, 0.002):
         raise InputError(
             f"the muscle in '{series.settings.reference_mask}' does not enhance above its noise. Draw a "

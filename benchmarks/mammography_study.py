@@ -1,6 +1,6 @@
 """Breast masks on real films, and both training stages on generated mammograms, with a short schedule.
 
-python -m benchmarks.mammography_study [FOLDER]    (about 4 minutes on one core; FOLDER keeps the results)
+python -m benchmarks.mammography_study [FOLDER]    (about 6 minutes on one core; FOLDER keeps the results)
 """
 
 import json
@@ -39,7 +39,7 @@ def short_pipeline() -> dict:
         networks[name]["input"]["size"] = 96
         networks[name]["training"]["epochs"] = epochs
     networks["stage1"]["search"] = {"training.batch_size": [8], "training.learning_rate": [1e-4, 5e-5]}
-    # As long again without the extra negatives: shows that they, and not more steps, make the difference.
+    # Further training without the extra negatives: shows that they, and not more steps, make the difference.
     networks["control"] = {**networks["stage2"], "training": networks["stage1"]["training"]}
     pipeline["report"]["synthetic"] = True
     return pipeline

@@ -65,17 +65,17 @@ def patch_table(figures: dict[str, Any], settings: IntervalSettings) -> Table:
     """What `judge_patches` found, under a subheading for each scope."""
     rows = []
     for scope, title in SCOPES.items():
-        judged = {name: scopes[scope] for name, scopes in figures.items()}
-        first = next(iter(judged.values()))
-        rows.append([f"{title} (n = {first['n']:,})"])
-        for name, one in judged.items():
-            cells = [with_interval(Estimate(**one[metric]), fixed) for metric in METRICS]
-            rows.append([name, str(one["false_positives"]), *cells])
-    resampled = f", from {settings.bootstraps:,} bootstraps of patients" * (
-        settings.rate_interval == "percentile"
-    )
+        judged = [scopes[scope] for scopes in figures.values()]
+        rows.append([f"{title} (n = {judged[0]['n']:,})"])
+        rows.append(["False positives", *(str(one["false_positives"]) for one in judged)])
+        for metric, name in METRICS.items():
+            rows.append([name, *(with_interval(Estimate(**one[metric]), fixed) for one in judged)])
     note = (
-        f"A patch is called positive from a score of {first['cutoff']:g}. Non-axillary patches count as "
-        f"negatives. Intervals are 95%{resampled}."
+        f"A patch is called positive from a score of {judged[0]['cutoff']:g}. Non-axillary patches count as "
+        "negatives. Intervals are 95%."
     )
-    return Table("Test patches", ["Network", "False positives", *METRICS.values()], rows, note)
+    if settings.rate_interval == "percentile":
+        note += (
+            f" They come from {settings.bootstraps:,} bootstraps of patients or, at 0 and 1, a closed form."
+        )
+    return Table("Test patches", ["", *figures], rows, note)

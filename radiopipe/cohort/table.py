@@ -180,7 +180,7 @@ def _read_cells(
     indices = [index for index, flag in enumerate(is_feature) if flag]
     texts: dict[int, list[str]] = {index: [] for index, flag in enumerate(is_feature) if not flag}
     words: dict[int, dict[int, str]] = {}  # cells that are not numbers, by position and row
-    numbers, rows = [], []
+    numbers, rows = list[int](), list[np.ndarray]()
     for number, cells in sheet.rows():
         for index, column in texts.items():
             column.append(cells[index])

@@ -19,6 +19,12 @@ def run_on_cluster(
     require_extra("cluster", "--cluster", "distributed")
     from distributed import Client
     from joblib import Parallel, delayed, parallel_config
+    from joblib._dask import DaskDistributedBackend
+
+    class Backend(DaskDistributedBackend):
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            """At least two: with one worker so far, joblib would run every case here instead."""
+            return max(super().effective_n_jobs(n_jobs), 2)
 
     try:
         client = Client(address, timeout=10)
@@ -27,7 +33,7 @@ def run_on_cluster(
             f"No Dask scheduler answers at {address}. Start one with 'dask scheduler', and give the address "
             "that it prints."
         ) from None
-    with client, parallel_config(backend="dask", wait_for_workers_timeout=24 * 3600):
+    with client, parallel_config(backend=Backend(client=client, wait_for_workers_timeout=24 * 3600)):
         # All at once, since a queue such as SLURM's may add workers long after the start.
         parallel = Parallel(n_jobs=-1, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
         code = code_identity()

@@ -126,13 +126,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(study):
     file = study.folder / "scheduler.json"
     study.wait_until(lambda: file.exists() and file.read_text().strip().endswith("}"))
     address = json.loads(file.read_text())["address"]
-    workers = [
-        study.spawn("dask", "worker", address, *local, "--nthreads", "1", "--no-nanny") for _ in range(2)
-    ]
+    worker = ["dask", "worker", address, *local, "--nthreads", "1", "--no-nanny"]
+    first = study.spawn(*worker)
 
     process = study.start("--cluster", address)
-    busy = psutil.Process(study.wait_for_case("c2")).ppid()
-    next(worker for worker in workers if worker.pid == busy).kill()
+    assert psutil.Process(study.wait_for_case("c2")).ppid() == first.pid
+    study.spawn(*worker)  # it joins late, as from a queue
+    first.kill()
     study.wait_until(lambda: study.calls.count("a c2") == 2)
     (study.folder / "go").touch()
     assert process.wait(120) == 1, process.stdout.read()

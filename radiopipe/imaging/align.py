@@ -16,7 +16,7 @@ def align(mask: Mask, grid: Grid) -> Mask:
     same space takes, for each of the image's voxels, its value at that voxel's centre.
     """
     if not (mask.grid.placed and grid.placed):
-        return _by_shape(mask, grid)
+        return _as_viewers_place_it(mask, grid) or _by_shape(mask, grid)
     source = mask.grid.crop(mask.bounds)
     part = mask.array[mask.bounds]
     target = (grid.as_stored or (grid,))[0]
@@ -33,6 +33,23 @@ def align(mask: Mask, grid: Grid) -> Mask:
     sizes = [" x ".join(f"{step:.3g}" for step in each.spacing[::-1]) for each in (source, target)]
     note = f"The mask was resampled (nearest neighbour) from {sizes[0]} mm to the image's {sizes[1]} mm grid."
     return Mask(array, grid, (*mask.notes, note))
+
+
+def _as_viewers_place_it(mask: Mask, grid: Grid) -> Mask | None:
+    """A mask that was cropped or flipped after being drawn on an image without a position.
+
+    Viewers put such an image at the origin. A mask that starts there too may just have a blank header.
+    """
+    if grid.placed or not mask.grid.placed or not any(mask.grid.origin):
+        return None
+    for spacing in (grid.spacing, (1.0, 1.0, 1.0)):
+        matrix = index_map(mask.grid, Grid(grid.shape, spacing))
+        lattice = _nearest_lattice_map(matrix, mask.grid)
+        if lattice is not None and largest_shift(matrix, lattice, mask.grid.shape) <= ROUNDING:
+            low, high = _reach(mask.grid.shape, lattice, 0)
+            if (low >= 0).all() and (high < grid.shape).all():
+                return Mask(_moved(mask.array, lattice, grid), grid, mask.notes)
+    return None
 
 
 def _by_shape(mask: Mask, grid: Grid) -> Mask:

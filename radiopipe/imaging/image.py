@@ -33,7 +33,7 @@ class Grid:
     spacing_known: bool = True
     placed: bool = True
     as_stored: tuple["Grid", ...] = ()
-    uids: frozenset[str] = field(default=frozenset(), compare=False)  # DICOM series and frame of reference
+    uids: frozenset[str] = field(default=frozenset(), compare=False)  # DICOM series, space and first file
 
     @property
     def affine(self) -> np.ndarray:

@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydicom.sr.codedict import codes
+from pydicom.uid import UltrasoundImageStorage
 
 from radiopipe.errors import InputError
 from radiopipe.imaging.contours import fill
 from radiopipe.imaging.read import read_image, read_mask
-from radiopipe.synthetic.dicom import save, write_rtstruct, write_seg, write_series
+from radiopipe.synthetic.dicom import save, series_datasets, write_rtstruct, write_seg, write_series
 
 STUDY = dict.fromkeys(["PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"], "")
 
@@ -142,3 +143,17 @@ def test_masks_of_another_scan_and_cut_files_fail(tmp_path, scan, grid, voxels, 
         path.write_bytes(path.read_bytes()[:-20])
         with pytest.raises(InputError, match="truncated"):
             read_mask(path, grid)
+
+
+def test_a_seg_fits_only_the_ultrasound_still_it_was_drawn_on(tmp_path, grid, voxels, lesion):
+    stills = series_datasets(voxels, grid, Modality="US", **STUDY)[:2]
+    for number, still in enumerate(stills):
+        del still.ImagePositionPatient, still.ImageOrientationPatient, still.FrameOfReferenceUID
+        still.SOPClassUID = UltrasoundImageStorage
+        save(tmp_path / str(number), still)
+    tissue = highdicom.seg.SegmentDescription(1, "a", codes.SCT.Tissue, codes.SCT.Tissue, "MANUAL")
+    makers = ("1.2.3", 1, "1.2.4", 1, "maker", "model", "1", "1")
+    highdicom.seg.Segmentation(stills[:1], lesion[3], "BINARY", [tissue], *makers).save_as(tmp_path / "seg")
+    assert np.array_equal(read_mask(tmp_path / "seg", read_image(tmp_path / "0").grid).array[0], lesion[3])
+    with pytest.raises(InputError, match="another scan"):
+        read_mask(tmp_path / "seg", read_image(tmp_path / "1").grid)

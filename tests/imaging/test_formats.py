@@ -242,3 +242,15 @@ def test_a_2d_mask_cut_from_an_oblique_volume_fits_its_slice(tmp_path, grid, les
     sitk.WriteImage(to_itk(lesion, grid)[:, :, 3], tmp_path / "mask.nrrd")
     mask = read_mask(tmp_path / "mask.nrrd", grid.crop((slice(3, 4), slice(None), slice(None))))
     assert np.array_equal(mask.array[0], lesion[3])
+
+
+@pytest.mark.parametrize("change", ["crop", "flip", "blank header"])
+def test_a_mask_drawn_on_a_picture_keeps_its_place(tmp_path, lesion, change):
+    Picture.fromarray(lesion[3]).convert("L").save(tmp_path / "image.png")
+    drawn, path = sitk.JoinSeries([sitk.ReadImage(tmp_path / "image.png")]), tmp_path / "mask.nii"
+    sitk.WriteImage(drawn[2:, 1:8, :] if change == "crop" else drawn, path)
+    if change == "flip":
+        nibabel.save(nibabel.as_closest_canonical(nibabel.load(path, mmap=False)), path)
+    if change == "blank header":
+        nibabel.save(nibabel.Nifti1Image(lesion[3:4].T.astype(np.uint8), np.eye(4)), path)
+    assert np.array_equal(read_mask(path, read_image(tmp_path / "image.png").grid).array[0], lesion[3])

@@ -63,7 +63,7 @@ def series_image(chosen: Sequence[Series]) -> Image:
     def read(indices: Sequence[int], box: Box) -> Iterator[np.ndarray]:
         return (read_slices(frames[index][box[0]], box[1], box[2]) for index in indices)
 
-    names = ("SeriesInstanceUID", "FrameOfReferenceUID")
+    names = ("SeriesInstanceUID", "FrameOfReferenceUID", "SOPInstanceUID")
     uids = frozenset(series.tags.text(name) for series in chosen for name in names) - {""}
     return lazy_image(
         frames[0][0].header.path,

@@ -23,7 +23,7 @@ def referenced_images(tags: Elements) -> set[str]:
         item.text("ReferencedSOPInstanceUID")
         for s in series
         for item in s.items("ReferencedInstanceSequence")
-    }
+    } - {""}
 
 
 def referenced_spaces(tags: Elements) -> set[str]:
@@ -37,9 +37,11 @@ def referenced_spaces(tags: Elements) -> set[str]:
 
 def require_same_space(tags: Elements, grid: Grid) -> None:
     """Refuse a mask from another scan: its coordinates may well fall inside this one, and mean nothing."""
-    spaces = referenced_spaces(tags)
-    if spaces and grid.uids and not grid.uids & (spaces | referenced_series(tags)):
+    named = referenced_spaces(tags) | referenced_series(tags)
+    if not grid.placed:  # ultrasound stills share one series, and only their own UIDs tell them apart
+        named = referenced_images(tags) or named
+    if named and grid.uids and not grid.uids & named:
         raise InputError(
-            "the mask was drawn on another scan: it names neither the image's series nor its frame of "
-            "reference. Check the pairing. If an anonymiser broke the link, save the mask as NRRD or NIfTI."
+            "the mask was drawn on another scan: it does not refer to this image. Check the pairing. If an "
+            "anonymiser broke the link, save the mask as NRRD or NIfTI."
         )

@@ -50,7 +50,7 @@ SHAPE_2D = (
 
 def shape_3d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> list[float]:
     """The values of SHAPE, for a (z, y, x) mask cut to its bounding box."""
-    cubes, vertices = _march(mask)
+    cubes, vertices = _march(mask, [size + 2 for size in mask.shape], slice(1, -1))
     steps, voxel = np.array(spacing, np.float64), prod(spacing)
     area, volume = _area_and_volume(cubes, *cube_surfaces(), steps)
     count, (least, minor, major) = _axis_lengths(mask, spacing, is_ibsi)
@@ -76,8 +76,10 @@ def shape_3d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
 def shape_2d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> list[float]:
     """The values of SHAPE_2D, for a (y, x) mask. Pixels that meet only at a corner are kept apart."""
     height, width = spacing
-    cubes, vertices = _march(mask[None])
-    squares = cubes[:16, 0].tolist()  # the cubes whose lower face is the slice
+    # Between two copies of the slice, each cube is a square twice over, and the mesh is the outline.
+    sides = [2, len(mask) + 2, mask.shape[1] + 2]
+    cubes, outline = _march(mask, sides, slice(None))
+    squares = cubes[::17, 0].tolist()
     corner = sum(squares[k] for k in (1, 2, 4, 8)) + 2 * (squares[6] + squares[9])
     notch = sum(squares[k] for k in (7, 11, 13, 14))
     perimeter = (corner + notch) * hypot(height, width) / 2
@@ -86,8 +88,7 @@ def shape_2d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
     # Against whole pixels, the mesh cuts an eighth off each corner and fills an eighth of each notch.
     area = (count + (notch - corner) / 8) * height * width
     sphericity = 2 * sqrt(pi * area) / perimeter
-    outline = vertices[vertices[:, 0] == 2]
-    diameter = float(diameters(outline, np.array([1, *mask.shape]) + 2, np.array([1.0, height, width]), 1)[0])
+    diameter = float(diameters(outline, np.array(sides), np.array([1.0, height, width]), 1)[0])
     return [
         area,
         count * height * width,
@@ -102,10 +103,10 @@ def shape_2d(mask: np.ndarray, spacing: tuple[float, ...], is_ibsi: bool) -> lis
     ]
 
 
-def _march(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _march(mask: np.ndarray, sides: list[int], slices: slice) -> tuple[np.ndarray, np.ndarray]:
     """By arrangement, the number of cubes and the sum of their positions; and the mesh's vertices."""
-    padded = np.zeros([size + 2 for size in mask.shape], np.uint8)
-    padded[1:-1, 1:-1, 1:-1] = mask
+    padded = np.zeros(sides, np.uint8)
+    padded[slices, 1:-1, 1:-1] = mask
     # A vertex lies between an inside voxel and an outside one. Pages that stay unused cost nothing.
     most = 6 * np.count_nonzero(mask) + 1
     cubes, vertices = np.zeros((256, 4), np.int64), np.empty((most, 3), np.int32)

@@ -49,7 +49,7 @@ CONFIGURATIONS = {
     "config_B": LINEAR
     | {"force2D": True, "resampledPixelSpacing": [2, 2, 0], "resegmentRange": [-500, 400], "binCount": 32},
     "config_C": LINEAR | {"resegmentRange": [-1000, 400], "binWidth": 25},
-    "config_D": LINEAR | {"resegmentRange": [-3, 3], "resegmentMode": "sigma", "binCount": 32},
+    "config_D": LINEAR | {"resegmentOutliers": 3, "binCount": 32},
     "config_E": {
         "resampledPixelSpacing": [2, 2, 2],
         "resegmentRange": [-1000, 400],

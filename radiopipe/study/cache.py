@@ -17,8 +17,13 @@ from radiopipe.errors import InputError
 from radiopipe.files import atomic_path
 from radiopipe.providers.base import Features, Provider
 
-_LIBRARIES = ("numpy", "scipy", "numba", "SimpleITK", "pydicom", "pillow", "av", "torch", "timm")
-_RARELY_USED = ("python-gdcm", "PyWavelets", "trimesh", "pyradiomics", "pyradiomics-cuda")  # not in Methods
+_LIBRARIES = ("numpy", "scipy", "numba", "SimpleITK", "pydicom", "pillow")
+_RARELY_USED = ("av", "python-gdcm", "PyWavelets", "trimesh")  # they key the cache, but are not reported
+_BY_PROVIDER = {
+    "embedding": ("torch", "timm"),
+    "network": ("torch", "timm"),
+    "pyradiomics": ("pyradiomics", "pyradiomics-cuda"),
+}
 
 
 @dataclass
@@ -44,10 +49,10 @@ def inputs_of(
     return {column: row.cells.get(column) for column in cells if column not in digests}, digests
 
 
-@cache
-def versions() -> dict[str, str]:
-    """radiopipe's version, and those of the installed libraries that can change a feature."""
-    return {"radiopipe": radiopipe.__version__, "python": sys.version.split()[0], **_installed(_LIBRARIES)}
+def versions(provider_types: Iterable[str]) -> dict[str, str]:
+    """radiopipe's version, and those of the libraries that these kinds of provider rest on."""
+    names = [*_LIBRARIES, *(name for kind in provider_types for name in _BY_PROVIDER.get(kind, ()))]
+    return {"radiopipe": radiopipe.__version__, "python": sys.version.split()[0], **_installed(names)}
 
 
 def _installed(names: Sequence[str]) -> dict[str, str]:
@@ -67,7 +72,9 @@ def _source_digest(package: str) -> str:
 @cache
 def code_identity() -> str:
     """A digest of radiopipe's source and its libraries' versions, as this process first saw them."""
-    return digest_texts([json.dumps(versions() | _installed(_RARELY_USED)), _source_digest("radiopipe")])
+    return digest_texts(
+        [json.dumps(versions(_BY_PROVIDER) | _installed(_RARELY_USED)), _source_digest("radiopipe")]
+    )
 
 
 def provider_identity(provider: Provider[Any], upstream: Sequence[str]) -> str:

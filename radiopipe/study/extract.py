@@ -68,7 +68,7 @@ def extract(
     carried = _carried_columns(settings, cohort)
     providers = [provider.for_cohort(cohort.rows) for provider in providers]
     steps = plan_steps(providers, {name: entry["type"] for name, entry in settings.providers.items()}, cohort)
-    record = _record(providers, steps)
+    record = _record(providers, steps) | ({"synthetic": True} if settings.report.synthetic else {})
     collector = Collector(cohort, list(settings.providers))
     with _own_output(output) as cache, ExitStack() as stack:
         job, batches = Job(steps, cache), list(plan_batches(cohort.rows, providers))
@@ -153,7 +153,7 @@ def _record(providers: Sequence[Provider[Any]], steps: Sequence[Step]) -> dict[s
         }
         for provider in providers
     }
-    return {"providers": described, "versions": versions()}
+    return {"providers": described, "versions": versions(entry["type"] for entry in described.values())}
 
 
 @contextmanager

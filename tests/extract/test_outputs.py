@@ -101,3 +101,12 @@ def test_clinical_columns_and_their_stored_categories(tmp_path):
 def test_clinical_faults(tmp_path, column, cause):
     with pytest.raises(radiopipe.InputError, match=cause):
         clinical(tmp_path, "id,age,label\na,50,1\nb,4O,0\nc,60,0\n", columns=[column])
+
+
+def test_the_record_names_the_libraries_in_use_and_synthetic_data(study):
+    study.extract()
+    output = study.folder / "made-up.csv"
+    radiopipe.extract(study.folder / "manifest.csv", output, {"report": {"synthetic": True}}, jobs=1)
+    plain, made_up = (json.loads(study.stored(stem)[1]) for stem in ("features", "made-up"))
+    assert (plain.get("synthetic"), made_up["synthetic"]) == (None, True)
+    assert "numpy" in plain["versions"] and "torch" not in plain["versions"]

@@ -4,7 +4,10 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from inspect import getfile
+from pathlib import Path
 from typing import Any, TypeVar, cast
+from zlib import crc32
 
 import numba
 from numba.core import event
@@ -41,6 +44,16 @@ class _QuickCache(FunctionCache):
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        # numba watches only the kernel's own file, but the kernels that it calls are compiled into it.
+        return *super()._index_key(sig, codegen), _kernel_sources(Path(getfile(self._py_func)).parent)
+
+
+@cache
+def _kernel_sources(folder: Path) -> int:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return crc32(b"".join(source for source in sources if b"radiopipe.jit" in source))
 
 
 @cache

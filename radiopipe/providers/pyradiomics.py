@@ -12,6 +12,7 @@ from radiopipe.providers.case import Case
 from radiopipe.providers.radiomics import RadiomicsProvider
 from radiopipe.providers.radiomics_settings import RadiomicsSettings
 from radiopipe.radiomics.params import DEFAULT_CLASSES
+from radiopipe.radiomics.preprocess import flatness, preprocess
 from radiopipe.radiomics.scan import Scan, Voi
 
 _OURS = {"convention", "allow_flat", "roundIntensities", "resegmentOutliers"}
@@ -38,17 +39,17 @@ class PyradiomicsProvider(RadiomicsProvider):
 
         from radiopipe.radiomics.binning import discretise
         from radiopipe.radiomics.lattice import Lattice
-        from radiopipe.radiomics.preprocess import preprocess
 
         # Our checks come first: pyradiomics bins NaN like a number, and takes any number of grey levels.
         checked, region, outline = preprocess(scan, voi, self.params.setting)
-        if original := self.engine.image_types.get("Original"):
+        types = self.params.image_types()
+        if original := types.get("Original"):
             discretise(checked.values(region), Lattice(region.mask, checked.spacing), original)
-        self.check_flatness(case, self.engine.flatness(checked, region))
+        self.check_flatness(case, flatness(checked, region, types))
         logging.getLogger("radiomics").setLevel(logging.ERROR)
         extractor = RadiomicsFeatureExtractor(self._parameters(scan, outline))
         values = extractor.execute(_image(scan.array, scan.grid, scan), _image(voi.whole(), voi.grid, scan))
-        for kind in self.engine.image_types.keys() & {"LBP2D", "LBP3D"}:
+        for kind in types.keys() & {"LBP2D", "LBP3D"}:
             if not any(name.startswith(f"lbp-{kind[3:]}") for name in values):
                 case.note(
                     f"pyradiomics left out {kind}: it needs scikit-image (2D) or SciPy before 1.17 (3D)."

@@ -10,7 +10,7 @@ import numpy as np
 from radiopipe.errors import InputError, listing
 from radiopipe.imaging.align import align
 from radiopipe.imaging.frames import choose_frame
-from radiopipe.imaging.image import Grid, Image, Mask
+from radiopipe.imaging.image import Grid, Image, Mask, require_finite
 from radiopipe.imaging.lazy import naming
 from radiopipe.imaging.lesions import largest_lesion
 from radiopipe.imaging.read import MaskFile, open_mask
@@ -19,6 +19,7 @@ from radiopipe.providers.base import Features, Provider
 from radiopipe.providers.case import Case
 from radiopipe.providers.radiomics_methods import describe
 from radiopipe.providers.radiomics_settings import RadiomicsSettings
+from radiopipe.radiomics.preprocess import flatness, preprocess
 from radiopipe.radiomics.scan import Scan, Voi
 
 if TYPE_CHECKING:
@@ -52,7 +53,13 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
         return self._measure_region(case, lesion, self._frame(case, lesion))
 
     def check(self, case: Case) -> None:
-        choose_frame(case.image(self.settings.image), self.settings.frame, self._lesion(case))
+        lesion = self._lesion(case)
+        inputs = self._inputs(
+            case.image(self.settings.image), self._frame(case, lesion), self._region(lesion)
+        )
+        scan, voi, _ = preprocess(*inputs, self.params.setting)
+        require_finite(scan.values(voi))
+        self.check_flatness(case, flatness(scan, voi, self.params.image_types()))
 
     def repeats(self, case: Case) -> dict[str, Features]:
         if not self.settings.perturbations:
@@ -92,11 +99,11 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
             case.note(f"'{self.name}' measured {result.voxels:,} voxels.")
         return result.features
 
-    def check_flatness(self, case: Case, flatness: str) -> None:
-        if flatness and not self.params.setting.allow_flat:
-            raise InputError(f"{flatness} To accept flat texture, set 'allow_flat: true'.")
-        if flatness:
-            case.note(f"Flat texture was allowed: {flatness}")
+    def check_flatness(self, case: Case, warning: str) -> None:
+        if warning and not self.params.setting.allow_flat:
+            raise InputError(f"{warning} To accept flat texture, set 'allow_flat: true'.")
+        if warning:
+            case.note(f"Flat texture was allowed: {warning}")
 
     def _lesion(self, case: Case) -> Mask:
         settings, setting = self.settings, self.params.setting

@@ -15,7 +15,7 @@ from radiopipe.radiomics.firstorder import first_order
 from radiopipe.radiomics.lattice import Lattice
 from radiopipe.radiomics.neighbours import gldm_and_ngtdm
 from radiopipe.radiomics.params import DEFAULT_CLASSES, Params, Setting
-from radiopipe.radiomics.preprocess import preprocess
+from radiopipe.radiomics.preprocess import flatness, preprocess
 from radiopipe.radiomics.scan import Scan, Voi
 from radiopipe.radiomics.shape import shape_2d, shape_3d
 from radiopipe.radiomics.workers import Workers
@@ -43,7 +43,7 @@ class Engine:
         classes = params.featureClass or dict.fromkeys(DEFAULT_CLASSES)
         self.chosen = {name: choose(name, wanted) for name, wanted in classes.items()}
         self.intensity_classes = [name for name in classes if not name.startswith("shape")]
-        self.image_types = params.image_types() if self.intensity_classes else {}
+        self.image_types = params.image_types()
         self._needed = set(map(source_class, self.intensity_classes))
         self._with_mcc = "glcm_MCC" in self.chosen.get("glcm", {})
         self._names: dict[tuple[str, str], list[str]] = {}
@@ -54,7 +54,7 @@ class Engine:
         types = {kind: _for_scan(setting, scan, result.notes) for kind, setting in self.image_types.items()}
         is_large = result.voxels * (1 + 4 * bool(types.keys() - {"Original"})) > _THREADED_VOXELS
         workers = Workers(threads() if is_large else 1)
-        result.flatness = self.flatness(scan, voi)
+        result.flatness = flatness(scan, voi, types)
         images = _make_images(scan, voi, types, workers, result.notes)
         reach = max((max(setting.distances) for setting in types.values()), default=1)
         lattice = Lattice(voi.mask, scan.spacing, reach)
@@ -62,21 +62,6 @@ class Engine:
         for features in workers.run([partial(self._measure_shape, scan, outline, result.notes), *jobs]):
             result.features |= features
         return result
-
-    def flatness(self, scan: Scan, voi: Voi) -> str:
-        """A warning if the preprocessed VOI varies, but by less than one bin; else empty."""
-        setting = self.image_types.get("Original") or next(iter(self.image_types.values()), None)
-        if setting is None or setting.binCount is not None:
-            return ""
-        values = scan.values(voi)
-        low, high = float(values.min()), float(values.max())
-        if not 0 < high - low < setting.binWidth:
-            return ""
-        return (
-            f"the VOI's values run from {low:.4g} to {high:.4g}, less than one bin of binWidth "
-            f"{setting.binWidth:g}, so texture features are flat and say nothing. Use binCount (such as 32) "
-            "or a narrower binWidth, or raise normalizeScale if the image is normalised."
-        )
 
     def _measure_shape(self, scan: Scan, voi: Voi, notes: list[str]) -> dict[str, float]:
         setting, values = self.params.setting, {}

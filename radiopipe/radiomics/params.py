@@ -197,7 +197,9 @@ class Params(Settings):
         return classes
 
     def image_types(self) -> dict[str, Setting]:
-        """Each enabled image type with the settings that hold for it."""
+        """Each enabled image type with the settings that hold for it; none if only shape is wanted."""
+        if self.featureClass and all(name.startswith("shape") for name in self.featureClass):
+            return {}
         return {
             name: Setting.model_validate(dict(self.setting) | own) if own else self.setting
             for name, own in (self.imageType or {"Original": {}}).items()

@@ -33,6 +33,22 @@ def preprocess(scan: Scan, voi: Voi, setting: Setting) -> tuple[Scan, Voi, Voi]:
     return scan, kept, Voi(voi.mask[kept.within(voi.box)], kept.box, voi.grid)
 
 
+def flatness(scan: Scan, voi: Voi, types: dict[str, Setting]) -> str:
+    """A warning if the preprocessed VOI varies, but by less than one bin; else empty."""
+    setting = types.get("Original") or next(iter(types.values()), None)
+    if setting is None or setting.binCount is not None:
+        return ""
+    values = scan.values(voi)
+    low, high = float(values.min()), float(values.max())
+    if not 0 < high - low < setting.binWidth:
+        return ""
+    return (
+        f"the VOI's values run from {low:.4g} to {high:.4g}, less than one bin of binWidth "
+        f"{setting.binWidth:g}, so texture features are flat and say nothing. Use binCount (such as 32) "
+        "or a narrower binWidth, or raise normalizeScale if the image is normalised."
+    )
+
+
 def _normalise(scan: Scan, setting: Setting) -> Scan:
     """Mean and standard deviation (n − 1) are those of the whole image, background included."""
     total = squares = 0.0

@@ -149,6 +149,14 @@ def test_a_voi_within_one_bin_fails_unless_allowed(write, extract):
         RadiomicsExtractor().execute(*write((NOISE - 300) / 80).values())
 
 
+def test_check_finds_what_would_fail_extract(write):
+    provider, dot = build_provider("radiomics", {"params": {}}), NOISE == NOISE.max()
+    provider.check(Case.from_cells(write()))
+    for image, mask, message in [(NOISE, dot, "single voxel"), (NOISE / 1e3, BALL, "less than one bin")]:
+        with pytest.raises(InputError, match=message):
+            provider.check(Case.from_cells(write(image, mask)))
+
+
 def test_the_dce_preset_and_the_largest_lesion(write):
     mask = BALL.copy()
     mask[:2, :2, :2] = True

@@ -71,7 +71,7 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
         if shift:
             _require_spacing(lesion, "perturb_mm")
         else:
-            shift = max(pixel_size(lesion), 1.0 if lesion.grid.spacing_known else 0.0)
+            shift = min(max(1.0, pixel_size(lesion)), 5 * pixel_size(lesion))
         repeats = {}
         for number in range(1, self.settings.perturbations + 1):
             try:

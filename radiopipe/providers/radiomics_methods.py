@@ -23,7 +23,7 @@ def describe(name: str, settings: RadiomicsSettings, params: Params, software: s
     if filters := [_filter(kind, own) for kind, own in params.image_types().items() if kind != "Original"]:
         sentences.append(f"Filtered images were measured as well: {listing(filters, 10)}.")
     if settings.perturbations:
-        shift = f"{settings.perturb_mm:g} mm" if settings.perturb_mm else "1 mm or one pixel, if larger"
+        shift = f"{settings.perturb_mm:g} mm" if settings.perturb_mm else "1 mm, within one to five pixels"
         sentences.append(
             f"To assess robustness, each outline was moved by smooth random noise (SD {shift}) and measured "
             f"again, {settings.perturbations} times."

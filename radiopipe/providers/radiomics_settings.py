@@ -41,7 +41,7 @@ class RadiomicsSettings(Settings):
     perturbations: Annotated[int, Field(ge=0, le=20)] = 0
     """Measure each case again with this many randomly moved outlines, for the ICC filter."""
     perturb_mm: Annotated[float, Field(gt=0, le=20)] | None = None
-    """How far outlines move, as a standard deviation. Default: 1 mm or one pixel, whichever is more."""
+    """How far outlines move, as a standard deviation. Default: 1 mm, kept between one and five pixels."""
 
     @model_validator(mode="before")
     @classmethod

@@ -44,7 +44,7 @@ def perturbed(mask: Mask, shift_mm: float, number: int) -> Mask:
         random.standard_normal(distance.shape), _SMOOTHNESS * shift_mm / spacing, mode="wrap"
     )
     push = (shift_mm * noise / np.sqrt(np.mean(noise**2))).clip(-3 * shift_mm, 3 * shift_mm)
-    # The outline lies half a pixel from the nearest centres. The deepest half of the lesion always stays.
+    # The outline lies half a pixel from the nearest centres. The lesion's deepest part always stays.
     to_outline = distance - np.sign(distance) * pixel_size(mask) / 2
     stays = distance <= np.median(distance[distance < 0])
     if stays.sum() > 0.75 * (distance < 0).sum():  # a thin lesion is nearly all surface

@@ -150,7 +150,7 @@ def test_a_voi_within_one_bin_fails_unless_allowed(write, extract):
 
 
 def test_check_finds_what_would_fail_extract(write):
-    provider, dot = build_provider("radiomics", {"params": {}}), NOISE == NOISE.max()
+    provider, dot = build_provider("radiomics", {"params": {}}), NOISE.max() == NOISE
     provider.check(Case.from_cells(write()))
     for image, mask, message in [(NOISE, dot, "single voxel"), (NOISE / 1e3, BALL, "less than one bin")]:
         with pytest.raises(InputError, match=message):

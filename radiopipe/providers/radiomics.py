@@ -181,13 +181,18 @@ class RadiomicsProvider(Provider[RadiomicsSettings]):
     def _inputs(self, image: Image, frame: np.ndarray, mask: Mask) -> tuple[Scan, Voi]:
         """A single slice is 2D, unless the settings are those of a volume."""
         grid = image.grid
+        if self.settings.as_pyradiomics:  # it takes a pixel of unknown size as 1 mm
+            grid = replace(grid, spacing_known=True)
         axis = grid.flat_axis
         is_volume = self.settings.as_pyradiomics or self.params.setting.force2D
         if axis is None or self.settings.preset or (is_volume and not image.stored_2d):
             return Scan(frame, grid), Voi.of(mask)
         if axis > 0:
             order = [axis, *(other for other in range(3) if other != axis)]
-            frame, array = frame.transpose(order), (mask if mask.grid == grid else align(mask, grid)).array
+            frame, array = (
+                frame.transpose(order),
+                (mask if mask.grid == image.grid else align(mask, grid)).array,
+            )
             z, y, x = (grid.spacing[k] for k in order)
             grid = Grid(frame.shape, (z, y, x), spacing_known=grid.spacing_known)
             mask = Mask(array.transpose(order), grid)

@@ -117,6 +117,15 @@ def test_a_parameter_file_keeps_one_slice_of_a_3d_file_a_volume(tmp_path, write,
     assert not differences(ours, pyradiomics(params, *map(str, cells.values())))
 
 
+def test_only_a_parameter_file_resamples_pixels_of_unknown_size(write, pyradiomics, differences):
+    cells = write((NOISE[7] // 4).astype(np.uint8), BALL[7], ending="png", spacing=[1, 1])
+    params = {"setting": {"resampledPixelSpacing": [0.7, 0.7], "binWidth": 5.0}}
+    ours = measure(cells, params=params, as_pyradiomics=True)
+    assert not differences(ours, pyradiomics(params, *map(str, cells.values())))
+    with pytest.raises(InputError, match="pixel_spacing_mm"):
+        measure(cells, params=params)
+
+
 def test_inline_params_do_not_guess_a_label(write):
     with pytest.raises(InputError, match="2 segments"):
         measure(write(mask=BALL * (1 + NOISE % 2)), params={})

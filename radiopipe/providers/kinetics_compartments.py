@@ -98,11 +98,6 @@ def _frame_times(series: Series) -> np.ndarray:
             f"{name} does not say when its frames were taken. Give their seconds in a 'times' column."
         )
     seconds = np.array(image.times_s)
-    if seconds[-1] - seconds[0] < 30:
-        raise InputError(
-            f"the {image.frames} frames of {name} span only {seconds[-1] - seconds[0]:.3g} s, so those are "
-            "not their times in seconds. Give them in a 'times' column."
-        )
     if (step := np.median(np.diff(seconds))) > _SLOW_FRAMES_S:
         series.case.note(
             f"Frames are {step:.0f} s apart, which misses the first pass: Ktrans and vp are biased."

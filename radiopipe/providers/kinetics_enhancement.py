@@ -8,6 +8,8 @@ from radiopipe.kinetics.summary import summarise
 from radiopipe.providers.kinetics_picture import INPUT, TUMOUR, Chart, Curve
 from radiopipe.providers.kinetics_series import Measured, Series
 
+_LEAST_SIGNAL = 0.75  # of the pre-contrast signal; leaves room for motion and drift
+
 
 def measure_enhancement(series: Series) -> Measured:
     """PE and wash-in cover the whole mask. The other maps are ratios of noise unless a voxel enhances."""
@@ -20,6 +22,7 @@ def measure_enhancement(series: Series) -> Measured:
     )
     measured = np.isfinite(maps["pe"]) & np.isfinite(series.signal[:, late])
     _count_left_out(series, measured)
+    _check_order(series, baseline)
     enhancing = _enhancing(series, baseline, before, np.where(measured, maps["pe"], np.nan))
 
     features = {
@@ -77,6 +80,17 @@ def _count_left_out(series: Series, measured: np.ndarray) -> None:
         raise InputError(f"{count}. Give the phases themselves, not subtractions, and check the mask.")
     if lost:
         series.case.note(f"{count}, and were left out.")
+
+
+def _check_order(series: Series, baseline: slice) -> None:
+    """Contrast only brightens these images. Phases out of order would pass for a lesion that is inactive."""
+    shares = series.mean[baseline.stop :] / series.mean[baseline].mean()
+    if shares.min() < _LEAST_SIGNAL:
+        raise InputError(
+            f"frame {baseline.stop + shares.argmin()} is {1 - shares.min():.0%} darker in the mask than the "
+            "pre-contrast phase. Give the phases in the order taken, on one intensity scale, and not as "
+            "subtractions."
+        )
 
 
 def _enhancing(series: Series, baseline: slice, before: np.ndarray, pe: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from radiopipe.settings import validate
 
 _STACK_VOXELS = 2**24  # of a box, over as many frames as are read together
 _LARGE_MOTION_MM = 10.0
+_SPAN_S = (30, 7200)  # times in another unit fall outside
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,12 @@ class Series:
                 f"{self.case.cell(self.settings.image)} has {frames} frame(s), but kinetics need at least "
                 "three phases. Give the whole dynamic series: a 4D file, a DICOM folder, or paths joined by "
                 "'|'."
+            )
+        if (times := self.image.times_s) and not _SPAN_S[0] <= (span := times[-1] - times[0]) <= _SPAN_S[1]:
+            raise InputError(
+                f"the {frames} frames of {self.case.cell(self.settings.image)} span {span:,g} s, which no "
+                "contrast study does. Give their times in seconds, not minutes or milliseconds, in a 'times' "
+                "column."
             )
         for name in ("baseline_frames", "early_frame", "late_frame"):
             if (getattr(self.settings, name) or 0) >= frames:

@@ -58,3 +58,15 @@ def test_a_lesion_that_does_not_enhance_has_no_volume_and_no_curve_type(scan, ph
 def test_phases_that_all_follow_the_injection_are_refused(scan, phases):
     with pytest.raises(InputError, match="a pre-contrast, an early and a later phase"):
         scan.measure(phases | {"times": "60 150 300 450", "injection_time_s": 0}, model="enhancement")
+
+
+@pytest.mark.parametrize("times", ["-1 1 2.5 7.5", "-60000 60000 150000 450000"])
+def test_times_in_another_unit_are_refused(scan, phases, times):
+    with pytest.raises(InputError, match="not minutes or milliseconds"):
+        scan.measure(phases | {"times": times}, model="enhancement")
+
+
+def test_a_pre_contrast_phase_listed_last_is_refused(scan, phases):
+    series = np.multiply.outer([200, 220, 100], np.ones(scan.grid.shape, np.int16)).astype(np.int16)
+    with pytest.raises(InputError, match="frame 2 is 50% darker"):
+        scan.measure(phases | {"image": scan.save("shuffled", series)}, model="enhancement")

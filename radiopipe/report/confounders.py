@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from radiopipe.cohort.splits import patient_folds
@@ -52,7 +53,8 @@ def confounders(evaluation: Evaluation) -> list[Confounder]:
         found.append(check := Confounder(column))
         if len(set(values[rows])) < 2 or len(set(study.cases.labels[rows])) < 2:
             continue
-        scores = _scores(study, values, rows, column in _CATEGORIES)
+        # Two categories have only a direction to learn, as a number has.
+        scores = _scores(study, values, rows, column in _CATEGORIES and len(set(values[rows])) > 2)
         check.overall = auc_estimate(
             sample_of(study, rows), one_vs_rest(study.cases.labels[rows], scores[rows])
         )
@@ -82,7 +84,7 @@ def _values(study: Study, column: str) -> NDArray | None:
 def _scores(study: Study, values: NDArray, rows: NDArray, is_category: bool) -> NDArray:
     """The best use of the variable, learned on training cases where there are any.
 
-    A number is given its better direction, and a category its share of each class.
+    A number is given its better direction, and a category its rank by its share of each class.
     """
     cases = study.cases
     training = rows[np.asarray(cases.splits)[rows] == "train"]
@@ -90,21 +92,24 @@ def _scores(study: Study, values: NDArray, rows: NDArray, is_category: bool) -> 
     truths = cases.labels[:, None] == np.arange(len(cases.classes))
     if is_category:
         levels = np.nan_to_num(values).astype(int)
-        scores = _shares(levels, truths, source)
+        scores = _ranks(levels, truths, source)
         # Many small sites would fit any labels, so a case's own label stays out of its score.
         folds = patient_folds(np.asarray(cases.patients)[source], cases.labels[source], _FOLDS, study.seed)
         for fold in np.unique(folds) if folds.any() else []:
             inside = source[folds == fold]
-            scores[inside] = _shares(levels, truths, source[folds != fold])[inside]
+            scores[inside] = _ranks(levels, truths, source[folds != fold])[inside]
     else:
         falls = [truth.any() and auc(truth, values[source]) < 0.5 for truth in truths[source].T]
         scores = values[:, None] * np.where(falls, -1, 1)
     return scores[:, 1] if study.binary else scores
 
 
-def _shares(levels: NDArray, truths: NDArray, source: NDArray) -> NDArray:
-    """For each case, the classes' shares of its category among `source`, or of all if it is new."""
+def _ranks(levels: NDArray, truths: NDArray, source: NDArray) -> NDArray:
+    """For each case, its category's rank by each class's share of it among `source`, or of all if it is new.
+
+    The shares themselves fall in a fold that holds out more of a class, which would lower the pooled AUC.
+    """
     hits = np.zeros((levels.max() + 1, truths.shape[1]))
     np.add.at(hits, levels[source], truths[source])
     hits[~hits.any(axis=1)] = hits.sum(axis=0)
-    return (hits / hits.sum(axis=1, keepdims=True))[levels]
+    return scipy.stats.rankdata(hits / hits.sum(axis=1, keepdims=True), axis=0)[levels]

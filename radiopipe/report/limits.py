@@ -38,7 +38,7 @@ def limits(evaluation: Evaluation, checks: list[Confounder]) -> list[Paragraph]:
         found.append(("Not tested here.", "Without outcomes of both classes, the calls cannot be checked."))
     else:
         found += [*_discrimination(evaluation, headline), *_events(headline), *_calibration(headline)]
-        found += _confounding(checks)
+        found += _confounding(headline, checks)
     lost = sum(study.left_out.values())
     if lost > MANY_LEFT_OUT * (total := lost + len(study.cases.ids)):
         found.append(
@@ -122,7 +122,8 @@ def _calibration(headline: Judged) -> Iterator[tuple[str, str]]:
         yield lead, f"The probabilities were {fault}. Do not quote them as a patient’s risk."
 
 
-def _confounding(checks: list[Confounder]) -> Iterator[tuple[str, str]]:
+def _confounding(headline: Judged, checks: list[Confounder]) -> Iterator[tuple[str, str]]:
+    who = f"{unit(headline.study)}s"
     telling = [check for check in checks if check.overall and check.overall.low > 0.5]
     technical = [
         f"{CONFOUNDERS[check.column].lower()} alone gives an AUC of {fixed(check.overall.value)}"
@@ -130,9 +131,10 @@ def _confounding(checks: list[Confounder]) -> Iterator[tuple[str, str]]:
         if check.overall and check.column != "lesion_size"
     ]
     if technical:
-        yield "Possible confounding.", f"The way of scanning betrays the outcome: {joined(technical)}."
+        text = f"The way of scanning betrays the outcome: over all {who}, {joined(technical)}."
+        yield "Possible confounding.", text
     for check in telling:
         is_beaten = check.model_gain and check.model_gain.difference.low > 0
         if check.column == "lesion_size" and check.held_out and not is_beaten:
-            text = f"Lesion size alone gives an AUC of {fixed(check.held_out.value)} in the same patients."
+            text = f"In the tested {who}, lesion size alone gives an AUC of {fixed(check.held_out.value)}."
             yield "Not shown to beat lesion size.", text

@@ -109,6 +109,12 @@ def rival(name: str, values: NDArray, cases: Cases, rule: CutoffRule, seed: int)
     if values[known].min() >= 0 and values[known].max() <= 1:
         model.output = "probability"
     if isinstance(rule, float):
+        low, high = values[known].min(), values[known].max()
+        if not low < rule <= high:
+            logger.warning(
+                f"Column '{name}' runs from {low:g} to {high:g}, so the cutoff {rule:g} gives every case "
+                "the same call. Give it its own under evaluation.reader_cutoffs."
+            )
         model.cutoff = rule if values.ndim == 1 else [rule] * values.shape[1]
         return model
     can_train = _fewest_patients(cases, rows["cv"]) >= 2

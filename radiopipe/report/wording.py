@@ -20,6 +20,7 @@ PARTS = {
 }
 SPLITS = {"train": "Training", "validation": "Validation", "test": "Test"}
 SYNTHETIC = "These patients are generated, not real. No figure here says anything about real patients."
+_BARE_CLASS = re.compile(r"positive|negative|yes|no|true|false|class .*|.", re.IGNORECASE)  # names nothing
 
 
 def fixed(value: float, digits: int = 2) -> str:
@@ -193,9 +194,12 @@ def title_text(study: Study) -> str:
             if len(study.models) > 1
             else f"Accuracy of {shortened(study.models[0].name, 80)}"
         )
-    outcome = outcome_text(study)
-    return (
-        f"Predicting {outcome}"
-        if study.report.outcome or len(outcome) < 90
-        else "A model to predict the outcome"
-    )
+    if study.report.outcome:
+        return f"Predicting {study.report.outcome}"
+    names = class_names(study)
+    if not any(map(_BARE_CLASS.fullmatch, names)) and len("".join(names)) <= 50:
+        apart = f"{names[1]} from {names[0]}" if study.binary else f"{joined(names)} apart"
+        return f"A model to tell {apart}"
+    if study.label_column.lower() not in ("label", "outcome", "class", "y"):
+        return f"A model to predict “{shortened(study.label_column, 60)}”"
+    return "Prediction model report"

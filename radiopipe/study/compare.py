@@ -14,6 +14,7 @@ from radiopipe.cohort.sheets import read_sheet
 from radiopipe.cohort.splits import assign_splits
 from radiopipe.errors import InputError, listing
 from radiopipe.files import check_output_folder, output_folder
+from radiopipe.report.identifiers import is_identifier
 from radiopipe.report.results import write_results
 from radiopipe.report.rivals import find_column, rival
 from radiopipe.report.study import Cases, Model, Study
@@ -58,6 +59,8 @@ def compare(
     labels = encode_labels(sheet.cells[outcome], settings.outcome, sheet.path)
     cases, kept, left_out = _cases(sheet, labels.codes, labels.classes, settings)
     others = [outcome, *settings.meta, *(rule.column for rule in settings.exclude)]
+    if not columns:
+        others += _identifiers(sheet, outcome)
     # Calls are spelled as the outcome is in the sheet, whatever the report calls its classes.
     found = score_columns(sheet, labels.settings.classes or labels.classes, _names(columns, sheet), others)
     if len(found) > MOST_COLUMNS:
@@ -112,6 +115,17 @@ def _cases(
     described = ["site", *settings.meta, *(name for name in sheet.cells if name.startswith("meta."))]
     meta = {name.removeprefix("meta."): cells(name) for name in described if sheet.column(name)}
     return Cases(ids, patients, codes[kept], classes, splits, meta), kept, left_out
+
+
+def _identifiers(sheet: ScoreSheet, outcome: str) -> list[str]:
+    """Columns such as a hospital's numbers, which as scores would be written into the report."""
+    found = [name for name, cells in sheet.cells.items() if name != outcome and is_identifier(name, cells)]
+    if unused := [name for name in found if name != find_column("patient_id", sheet.cells)]:
+        logger.warning(
+            f"{sheet.path}: passed over, as they look like identifiers: {listing(unused)}. If one groups a "
+            "patient's rows, call it patient_id. If one is a score, name it with --columns."
+        )
+    return found
 
 
 def _tested(model: Model) -> Model:

@@ -12,7 +12,7 @@ from radiopipe.report.document import Table
 from radiopipe.report.results import evaluate, write_results
 from radiopipe.report.sections.patients import patients_section
 from radiopipe.report.study import Predictions
-from radiopipe.report.wording import cutoff_text, percent
+from radiopipe.report.wording import cutoff_text, percent, title_text
 from radiopipe.stats.settings import IntervalSettings
 
 RIVALS = IntervalSettings(readers=["reader", "age"], any_of={"either": ["combined", "reader"]})
@@ -137,12 +137,48 @@ def test_a_confounder_is_found_whichever_way_it_points(study_of):
     assert "Possible confounding" in leads(study)
 
 
+def test_each_confounders_auc_says_whom_it_comes_from(study_of):
+    study, _ = study_of()
+    sizes = np.random.default_rng(0).normal(3 * study.cases.labels)
+    study.cases.meta.update(pixel_size_mm=sizes, lesion_size=sizes)
+    limits = {limit.lead: limit.text for limit in evaluate(study).limits}
+    assert "over all patients" in limits["Possible confounding."]
+    assert "In the tested patients" in limits["Not shown to beat lesion size."]
+
+
+@pytest.mark.parametrize("shares", [([0.5, 0.5], [0.5, 0.5]), ([0.6, 0.3, 0.1], [0.1, 0.3, 0.6])])
+def test_cross_validation_does_not_lower_the_auc_of_a_few_sites(study_of, shares):
+    study, _ = study_of()
+    rng, labels = np.random.default_rng(0), study.cases.labels
+    study.cases.meta["site"] = sites = [rng.choice(len(shares[0]), p=shares[label]) for label in labels]
+    found = evaluate(study).content["confounders"]["site"]["auc"]["value"]
+    assert abs(found - 0.5) == pytest.approx(abs(roc_auc_score(labels, sites) - 0.5))
+
+
+@pytest.mark.parametrize(
+    ("classes", "column", "title"),
+    [
+        (["0", "1"], "label", "Prediction model report"),
+        (["no", "yes"], "relapse", "A model to predict “relapse”"),
+        (["benign", "malignant"], "label", "A model to tell malignant from benign"),
+        (["cyst", "adenoma", "cancer"], "label", "A model to tell cyst, adenoma and cancer apart"),
+    ],
+)
+def test_the_title_uses_what_words_the_sheet_has(study_of, classes, column, title):
+    assert title_text(study_of(classes=classes, label_column=column)[0]) == title
+
+
 def test_table_one_counts_patients_and_leaves_out_what_does_not_describe_them(study_of):
     study, _ = study_of()
     study.cases.meta.update({"kinetics.voxels": range(185), "PatientID": range(185)})
+    study.cases.meta.update(
+        hospital_no=range(185), chart=range(7700100, 7700285), node_number=[0, 1, 2, 3, 9] * 37
+    )
     tables = [block for block in patients_section(study).blocks if isinstance(block, Table)]
     rows = {row[0]: row[1:] for row in tables[0].rows}
     assert not any(word in title for title in rows for word in ("kinetics", "PatientID", "accession"))
+    assert not any(title.startswith(("hospital_no", "chart")) for title in rows)
+    assert "node_number, n (%)" in rows
     called = np.array(study.cases.meta["reader"])[study.cases.labels == 1] == "yes"
     assert rows["reader, n (%)"][1] == f"{called.sum()} ({called.mean():.0%})"
     assert ["kinetics.voxels", "92", "0", "184"] in tables[3].rows

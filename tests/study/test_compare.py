@@ -143,3 +143,16 @@ def test_bad_input_is_explained_and_writes_nothing(compare, tmp_path, columns, o
     with pytest.raises(InputError, match=message):
         compare(columns, **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_identifiers_are_not_taken_for_scores(compare, caplog):
+    columns = {"MRN": 880000 + np.arange(60) // 2, "chart": 7700100 + np.arange(60), "Bruno": np.arange(60)}
+    assert list(compare(columns)["models"]) == ["Bruno"]
+    assert "look like identifiers: MRN" in caplog.text
+    assert list(compare(columns, columns="chart")["models"]) == ["chart"]
+
+
+def test_a_fixed_cutoff_on_another_scale_is_pointed_out(compare, caplog):
+    compare({"model": SCORES[0], "birads": 3 + LABELS}, cutoff=0.5)
+    assert "'birads' runs from 3 to 4" in caplog.text
+    assert "'model'" not in caplog.text

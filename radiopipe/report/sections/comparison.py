@@ -79,8 +79,9 @@ def confounding_section(results: Results, headline: Judged) -> Section:
         ]
         learned = "training patients" if "train" in study.cases.splits else "same patients"
         note = (
-            f"A variable’s direction, or each site’s cross-validated rate, comes from the {learned}. The "
-            f"gain is the model’s AUC minus the variable’s ({where}; paired DeLong test, uncorrected)."
+            f"A variable’s direction, or each site’s cross-validated rate, comes from the {learned}, so an "
+            "AUC below 0.5 means only that it tells nothing. The gain is the model’s AUC minus the "
+            f"variable’s ({where}; paired DeLong test, uncorrected)."
         )
         blocks.append(Table("What single variables achieve.", header, rows, note))
     checked = {check.column for check in checks} | {"scanner"}

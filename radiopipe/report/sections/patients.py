@@ -1,6 +1,5 @@
 """Who was studied: the flow, Table 1, missing data and acquisition. No cell can name a patient."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from radiopipe.cohort.cells import column_key
 from radiopipe.report.diagrams import flow_chart
 from radiopipe.report.document import Block, Chart, Paragraph, Section, Table
+from radiopipe.report.identifiers import is_identifier
 from radiopipe.report.rivals import as_numbers, cell_text
 from radiopipe.report.study import Study
 from radiopipe.report.wording import (
@@ -34,8 +34,7 @@ ACQUISITION = {
     "slice_spacing_mm": "Slice spacing (mm)",
 }
 _TITLES = {"lesion_size": "Lesion size", "site": "Site", **ACQUISITION}
-_NEVER_SHOWN = {"imagehash", "split", "label", "image", "mask", "dob", "birthdate", "patientid", "patient"}
-_IDENTIFIER = re.compile(r"(?i:(?<![a-z])(id|uid|name|date|mrn|accession)(?![a-z]))|[a-z](ID|Id|Name|Date)$")
+_NEVER_SHOWN = {"imagehash", "split", "label", "image", "mask"}
 _MOST_LEVELS = 12
 _MOST_NUMERIC_LEVELS = 5  # more distinct numbers than this make a measurement
 _MOST_ROWS = 15  # of missing data
@@ -86,10 +85,10 @@ def _filled(groups: Groups) -> Groups:
 
 
 def _is_characteristic(study: Study, name: str) -> bool:
-    """Not an identifier, by its name or by having many different words, and not shown elsewhere."""
+    """Not an identifier, nor many different words, nor shown elsewhere."""
     key, cells = column_key(name), study.cases.meta[name]
     elsewhere = {column_key(other) for other in (*ACQUISITION, *study.evaluation.readers, study.label_column)}
-    if key in _NEVER_SHOWN | elsewhere or _IDENTIFIER.search(name):
+    if key in _NEVER_SHOWN | elsewhere or is_identifier(name, cells):
         return False
     levels = len(set(map(cell_text, cells)) - {""})
     is_grouping = key == "site" or levels <= min(_MOST_LEVELS, len(cells) / 2)

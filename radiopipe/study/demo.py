@@ -18,8 +18,5 @@ def demo(output: str | Path = "radiopipe-demo", *, jobs: int | None = None) -> R
     logger.info("Generating a synthetic cohort of 185 patients.")
     with output_folder(output / "cohort") as draft:
         manifest = write_dce_study(draft).relative_to(draft)
-    pipeline = load_pipeline("dce-aln-burden")
-    report = pipeline.report.model_copy(update={"synthetic": True})
-    return run(
-        output / "cohort" / manifest, output, pipeline.model_copy(update={"report": report}), jobs=jobs
-    )
+    pipeline = load_pipeline("dce-aln-burden").on_synthetic_data()
+    return run(output / "cohort" / manifest, output, pipeline, jobs=jobs)

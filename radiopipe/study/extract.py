@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
@@ -26,22 +27,32 @@ from radiopipe.study.workers import run_batches, start_workers
 
 logger = logging.getLogger(__name__)
 
+_NOTES_SHOWN = 3
+
 
 @dataclass(frozen=True)
 class Extraction:
-    """What `extract` did. `failed` maps case IDs to causes; `reused` cases came whole from the cache."""
+    """What `extract` did. `failed` and `notes` are by case ID; `reused` cases came whole from the cache."""
 
     table: Path
     cases: int
     features: int
     reused: int
     failed: dict[str, str]
+    notes: dict[str, list[str]]
 
     def summary(self) -> str:
         reused = f" ({self.reused} from the cache)" if self.reused else ""
         total = self.cases + len(self.failed)
         done = f"Extracted {self.features} features for {self.cases} of {total} cases{reused}."
-        return f"{done}\nTable: {self.table}"
+        counts = Counter(note for notes in self.notes.values() for note in notes)
+        lines = [
+            f"Note on {count} case{'s' * (count > 1)}: {note}"
+            for note, count in counts.most_common(_NOTES_SHOWN)
+        ]
+        if len(counts) > _NOTES_SHOWN:
+            lines.append(f"{record_path(self.table)} has {len(counts) - _NOTES_SHOWN} more notes.")
+        return "\n".join([*lines, done, f"Table: {self.table}"])
 
 
 def extract(
@@ -92,7 +103,8 @@ def extract(
     failed = {
         row.case_id: collector.failed[row.case_id] for row in cohort.rows if row.case_id in collector.failed
     }
-    return Extraction(output, len(cohort.rows) - len(failed), features, collector.reused, failed)
+    notes = {case_id: texts for case_id, texts in sorted(collector.notes.items()) if texts}
+    return Extraction(output, len(cohort.rows) - len(failed), features, collector.reused, failed, notes)
 
 
 def read_cohort(manifest: str | Path, pipeline: Pipeline, encoding: str | None = None) -> Manifest:

@@ -118,6 +118,10 @@ class Pipeline(Settings):
             build_provider(name, entry, self._source, self._folder) for name, entry in self.providers.items()
         ]
 
+    def on_synthetic_data(self) -> Self:
+        """The pipeline with reports that say that their data are generated."""
+        return self.model_copy(update={"report": self.report.model_copy(update={"synthetic": True})})
+
     def with_options(
         self, label: str | None = None, positive: object = None, seed: int | None = None
     ) -> Self:

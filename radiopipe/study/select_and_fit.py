@@ -47,6 +47,7 @@ def select_and_fit(
     output, settings = Path(output), load_pipeline(pipeline).with_options(label, positive, seed)
     check_output_folder(output, RUN_ENTRIES)
     cohort = load_cohort(read_table(table, outcomes, settings.outcome.column, encoding), settings)
+    settings = settings.on_synthetic_data() if cohort.table.record.get("synthetic") else settings
     plans = plan_sets(cohort, settings)
     check_rivals(settings.evaluation, cohort.table.meta, [plan.name for plan in plans])
     check_further(cohort, plans, settings)

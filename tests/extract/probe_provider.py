@@ -42,6 +42,8 @@ class Probe(Provider[ProbeSettings]):
         gain = self.settings.gain * (float(self.settings.weights.read_text()) if self.settings.weights else 1)
         scaled = image.frame() * gain + float(case.cell("offset") or 0)
         case.publish("scaled", Image.from_array(scaled, image.grid))
+        if gain != 1:
+            case.note("Scaled.")
         case.attach("gain.txt", str(gain).encode())
         features = {"mean": scaled[case.mask(on=self.settings.image).array].mean()}
         if self.settings.threads:

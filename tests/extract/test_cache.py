@@ -3,7 +3,7 @@ import pytest
 
 def test_a_change_recomputes_just_what_it_affects(study):
     study.providers["b"] = {"type": "probe", "gain": 2}
-    study.extract()
+    assert "Note on 6 cases: Scaled." in study.extract()
     assert len(study.calls) == 12
     first = study.stored()
 

@@ -80,4 +80,4 @@ def _augmentation(augment: AugmentSettings) -> str:
         "four-fold flipping and rotation that balanced the classes": augment.fourfold,
     }
     names = [name for name, chance in used.items() if chance]
-    return f"Images were augmented by {', '.join(names)}." if names else ""
+    return f"Images were augmented by {' and by '.join(names)}." if names else ""

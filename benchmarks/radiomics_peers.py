@@ -21,7 +21,7 @@ SIGMAS = [1.0, 2.0, 3.0, 4.0, 5.0]
 
 
 def by_functions(image, mask, spacing, filtered):
-    """pictologics at its fastest: its inner functions, on crops made by hand. Returns each image's minimum."""
+    """pictologics at its fastest: inner functions on crops made by hand. Returns each image's minimum."""
     from pictologics.features import intensity, morphology, texture
     from pictologics.features._utils import compute_nonzero_bbox
     from pictologics.filters import laplacian_of_gaussian, wavelet_transform

@@ -24,7 +24,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
 
-from benchmarks.timing import DATA, ONE_THREAD, best_time, print_table, run_process
+from benchmarks.timing import DATA, ONE_THREAD, best_time, print_table, run_process, run_radiopipe
 from radiopipe import RadiomicsExtractor
 from radiopipe.limits import THREADS_VARIABLE, cores
 
@@ -104,23 +104,14 @@ def write_inputs(folder, params, names):
     return folder / "params.json", folder / "batch.csv"
 
 
-def run_apart(*command):
-    """`run_process` from a small process, since Linux counts a parent's peak memory as its child's."""
-    script = "import sys; from benchmarks.timing import run_process; print(*run_process(sys.argv[1:]))"
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script, *map(str, command)], env=os.environ | SINGLE
-    )
-    return [float(word) for word in printed.split()]
-
-
 def both_commands(folder, params, names, jobs):
     """(wall, CPU, peak MB) of `radiopipe extract` and of the `pyradiomics` command."""
     params, batch = write_inputs(folder, params, names)
     shared = [batch, "-p", params, "-j", jobs, "-o"]
     theirs = [Path(sys.executable).with_name("pyradiomics"), *shared, batch.with_name("b.csv")]
     return (
-        run_apart(sys.executable, "-m", "radiopipe", "extract", *shared, batch.with_name("a.csv")),
-        run_apart(*theirs, "-f", "csv", "-v", 2),
+        run_radiopipe("extract", *shared, batch.with_name("a.csv"), **SINGLE),
+        run_process([*theirs, "-f", "csv", "-v", 2], **SINGLE),
     )
 
 

@@ -12,6 +12,13 @@ ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"],
     "1",
 )
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+"""
 
 
 def best_time(
@@ -27,15 +34,13 @@ def best_time(
 
 
 def run_process(command: Sequence[object], **environment: str) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak memory in MB (of the largest process) of a command, on Linux."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, env=os.environ | environment
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} ended with status {status}")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    """Wall seconds, CPU seconds and peak memory in MB (of the largest process) of a command, on Linux.
+
+    It is started from a small process, since Linux counts a parent's peak memory as its child's.
+    """
+    starter = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
+    wall, cpu, peak = map(float, subprocess.check_output(starter, env=os.environ | environment).split())
+    return wall, cpu, peak
 
 
 def run_radiopipe(*arguments: object, **environment: str) -> tuple[float, float, float]:

@@ -15,6 +15,8 @@ from radiopipe.errors import InputError, listing
 
 FORMAT_VERSION = 1
 INVENTORY = ".radiopipe.json"  # lists the files that radiopipe wrote in an output folder
+MODEL_FILE, NETWORK_FILE = "model.json", "network.json"
+_IRREPLACEABLE = {MODEL_FILE: "a fitted model", NETWORK_FILE: "a trained network"}
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # left by file managers
 
 
@@ -57,15 +59,19 @@ def safe_name(text: str) -> str:
     return text if plain == text else f"{plain}-{sha256(text.encode()).hexdigest()[:8]}"
 
 
-def check_output_folder(folder: Path, spare: tuple[str, ...] = ()) -> list[str]:
+def check_output_folder(folder: Path, spare: tuple[str, ...] = (), renews: str = "") -> list[str]:
     """Return the files that radiopipe wrote in `folder` earlier; refuse a folder that holds any others.
 
-    Entries named in `spare` are the caller's own and are passed over, as are interrupted drafts.
+    Entries named in `spare` are the caller's own and are passed over, as are interrupted drafts. A model or
+    a network gives way only to another, whose writer names its file in `renews`.
     """
     if not folder.exists():
         return []
     if not folder.is_dir():
         raise InputError(f"{folder} is a file, but the output is a folder. Choose another with -o.")
+    for name, what in _IRREPLACEABLE.items():
+        if name != renews and (folder / name).exists():
+            raise InputError(f"{folder} holds {what}, which would be lost. Choose another folder with -o.")
     ours = read_json(folder / INVENTORY)["files"] if (folder / INVENTORY).exists() else []
     present = [
         name
@@ -81,18 +87,18 @@ def check_output_folder(folder: Path, spare: tuple[str, ...] = ()) -> list[str]:
 
 
 @contextmanager
-def output_folder(folder: Path, spare: tuple[str, ...] = ()) -> Iterator[Path]:
+def output_folder(folder: Path, spare: tuple[str, ...] = (), renews: str = "") -> Iterator[Path]:
     """Yield an empty draft folder, whose files replace earlier results if the block succeeds."""
     from filelock import FileLock
 
     is_new = not folder.exists()
-    check_output_folder(folder, spare)
+    check_output_folder(folder, spare, renews)
     draft = folder / f".draft-{uuid.uuid4().hex[:8]}"
     draft.mkdir(parents=True)
     try:
         yield draft
         with FileLock(folder / f"{INVENTORY}.lock"):
-            _publish(draft, folder, check_output_folder(folder, spare))
+            _publish(draft, folder, check_output_folder(folder, spare, renews))
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         if is_new and not any(folder.iterdir()):

@@ -82,7 +82,7 @@ def _place(location: tuple[int | str, ...], data: Any) -> str:
     for key in location:
         if (isinstance(data, dict) and key in data) or (isinstance(data, list) and isinstance(key, int)):
             keys.append(str(key))
-            data = data[key]
+            data = data[key] if isinstance(data, dict) else data[int(key)]
         elif (
             isinstance(data, dict) and key == location[-1] and str(key).isidentifier() and str(key).islower()
         ):

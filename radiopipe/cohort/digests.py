@@ -34,7 +34,7 @@ def _digest(path: Path) -> str:
 @lru_cache(maxsize=2**16)  # a folder that holds many cases' series is read once, not once for each
 def _read_digest(path: Path, state: tuple[int, ...]) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxh3_128).hexdigest()
 
 
 def _companions(path: Path) -> list[Path]:

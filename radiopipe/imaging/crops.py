@@ -128,8 +128,8 @@ def _upright(stack: np.ndarray, lesion: np.ndarray, grid: Grid) -> tuple[np.ndar
     cosines = np.reshape(grid.direction, (3, 3))[::-1, ::-1] * [[-1], [1], [1]]  # patient axis, array axis
     order = list(max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum()))
     flips = np.flatnonzero(cosines[range(3), order] < 0).tolist()
-    stack = np.flip(stack.transpose(0, *(axis + 1 for axis in order)), [axis + 1 for axis in flips])
-    return stack, np.flip(lesion.transpose(order), flips), spacing[order]
+    stack = np.flip(stack.transpose(0, *(axis + 1 for axis in order)), tuple(axis + 1 for axis in flips))
+    return stack, np.flip(lesion.transpose(order), tuple(flips)), spacing[order]
 
 
 def _choose_slices(

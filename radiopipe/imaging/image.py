@@ -123,7 +123,7 @@ class Mask:
     def bounds(self) -> Box:
         """The smallest box that holds the mask, which must not be empty."""
         z = _span(self.array.any(axis=(1, 2)))
-        plane = self.array[z].any(axis=0)
+        plane = np.asarray(self.array[z].any(axis=0))
         return z, _span(plane.any(axis=1)), _span(plane.any(axis=0))
 
     def box(self, margin: int | Sequence[int] = 0) -> Box:
@@ -149,6 +149,6 @@ def require_finite(values: np.ndarray) -> None:
         )
 
 
-def _span(occupied: np.ndarray) -> slice:
+def _span(occupied: np.ndarray | np.bool) -> slice:
     indices = np.flatnonzero(occupied)
     return slice(int(indices[0]), int(indices[-1]) + 1)

@@ -51,7 +51,8 @@ def open_nifti(path: Path) -> Image:
     rank, *sizes = header["dim"]
     if not 2 <= rank <= 7:
         raise ValueError(f"it claims {rank} dimensions")
-    x, y, z, *rest = [*sizes[:rank], 1, 1, 1]
+    padded: list[int] = [*sizes[:rank], 1, 1, 1]
+    x, y, z, *rest = padded
     if sum(size != 1 for size in rest) > 1:
         raise InputError(f"the image has {rank} dimensions. Save it with at most four.")
     frames = int(np.prod(rest))

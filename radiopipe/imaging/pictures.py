@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image as Picture
@@ -18,7 +19,7 @@ from radiopipe.imaging.image import Box, Image
 from radiopipe.imaging.lazy import Access, lazy_image
 from radiopipe.imaging.raw import MAX_DEFLATE_RATIO
 
-SIGNATURES = {
+SIGNATURES: dict[bytes, Callable[..., Any]] = {
     b"\x89PNG": PngImageFile, b"\xff\xd8\xff": JpegImageFile, b"BM": BmpImageFile,
     b"II*\0": TiffImageFile, b"MM\0*": TiffImageFile, b"II+\0": TiffImageFile, b"MM\0+": TiffImageFile,
 }  # fmt: skip

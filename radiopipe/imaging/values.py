@@ -13,7 +13,7 @@ def rescale(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
         largest = max(abs(value) for value in [slope, intercept, *ends, *(end + intercept for end in ends)])
         for kind in (np.int16, np.int32):
             if largest <= np.iinfo(kind).max:
-                values = stored.astype(kind)
+                values: np.ndarray = stored.astype(kind)
                 if slope != 1:
                     values *= int(slope)
                 values += int(intercept)

@@ -20,10 +20,12 @@ def open_video(path: Path) -> Image:
     with path.open("rb") as file, av.open(file, "r") as container:
         if not container.streams.video:
             raise EOFError("it holds no video")
-        stream = container.streams.video[0]
+        stream: Any = container.streams.video[0]
         shape = (1, stream.codec_context.height, stream.codec_context.width)
         check_size(shape, stream.frames or 1)
-        packets = [(p.pts, p.dts, p.is_discard, p.is_corrupt) for p in container.demux(stream) if p.size]
+        packets: list[Any] = [
+            (p.pts, p.dts, p.is_discard, p.is_corrupt) for p in container.demux(stream) if p.size
+        ]
         # AVI counts a repeated frame without storing it, so its count is judged by the last frame's number.
         reached = packets[-1][1] + 1 if container.format.name == "avi" and packets else len(packets)
         if not packets or reached < stream.frames or any(packet[3] for packet in packets):

@@ -86,7 +86,7 @@ def fit_classifiers(
     counts = [min(count, x.shape[1]) for count in counts]
     x, labels, weights = _balanced(recipe, x, labels, seed) if x.size else (x, labels, None)
     is_plain = recipe.classifier in _BATCHED and recipe.params == "{}"
-    if not x.size or (is_plain and suits_batch(*x.shape, classes)):
+    if not x.size or (is_plain and suits_batch(len(x), x.shape[1], classes)):
         cost = (recipe.C or 1.0) * (np.ones(len(x)) if weights is None else weights)
         loss = _BATCHED.get(recipe.classifier, log_loss)
         solved = fit_nested(x, class_targets(labels, classes), counts, cost, loss)

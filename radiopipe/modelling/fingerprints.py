@@ -48,7 +48,7 @@ def take_fingerprints(
     position = {name: index for index, name in enumerate(table.features)}
     spread = table.features[:: max(1, len(position) // (2 * PROBES))]
     pool = list(dict.fromkeys([*preferred[: PROBES // 2], *spread]))
-    tokens = _tokens(table.values[np.ix_(rows, [position[name] for name in pool])])
+    tokens = _tokens(table.values[np.ix_(rows, np.array([position[name] for name in pool], int))])
     hashes = np.array(table.column("image_hash") or [""] * len(table.case_ids))[rows].tolist()
     chosen = np.argsort(~_telling(tokens), kind="stable")[:PROBES]
     return Fingerprints(

@@ -80,7 +80,7 @@ class Model:
     def prepare(self, values: NDArray, position: Mapping[str, int], sites: Any = None) -> NDArray:
         """The inputs (cases, inputs), imputed and harmonised. `position` finds a feature in `values`."""
         if self.members:
-            scores = {}
+            scores: dict[str, NDArray] = {}
             for name, member in self.members.items():
                 logits = member.logits(member.prepare(values, position, sites))
                 scores.update(zip(score_names(name, logits.shape[1]), logits.T, strict=True))

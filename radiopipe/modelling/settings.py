@@ -1,6 +1,6 @@
 """The pipeline file's sections on feature sets, models, validation and the ICC filter."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
@@ -8,7 +8,7 @@ from radiopipe.settings import Settings
 from radiopipe.stats.settings import CutoffRule, IntervalSettings
 
 T = TypeVar("T")
-Searchable = T | Annotated[list[T], Field(min_length=1)]
+Searchable: TypeAlias = T | Annotated[list[T], Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=1000)]
 

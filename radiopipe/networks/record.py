@@ -8,10 +8,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from radiopipe.errors import InputError
-from radiopipe.files import read_json, write_json
+from radiopipe.files import NETWORK_FILE, read_json, write_json
 from radiopipe.networks.settings import NetworkSettings
-
-RECORD = "network.json"
 
 
 @dataclass
@@ -100,7 +98,7 @@ class Record(BaseModel):
 
     def write(self, folder: Path) -> None:
         """Store the record beside its weights."""
-        write_json(folder / RECORD, self.model_dump(mode="json"))
+        write_json(folder / NETWORK_FILE, self.model_dump(mode="json"))
 
 
 def digest_of(path: Path) -> str:
@@ -111,15 +109,15 @@ def digest_of(path: Path) -> str:
 
 def read_record(folder: Path) -> Record:
     """The record of a trained network, after checking that its weights are the ones it describes."""
-    if not (folder / RECORD).is_file():
+    if not (folder / NETWORK_FILE).is_file():
         raise InputError(
-            f"{folder} holds no trained network ({RECORD} is missing). Run 'radiopipe train', and give "
+            f"{folder} holds no trained network ({NETWORK_FILE} is missing). Run 'radiopipe train', and give "
             "the network's own folder, DIR/NAME."
         )
     try:
-        record = Record.model_validate(read_json(folder / RECORD))
+        record = Record.model_validate(read_json(folder / NETWORK_FILE))
     except ValidationError:
-        raise InputError(f"{folder / RECORD} is damaged. Restore it, or train again.") from None
+        raise InputError(f"{folder / NETWORK_FILE} is damaged. Restore it, or train again.") from None
     for member in record.members:
         path = folder / member.file
         if not path.is_file() or digest_of(path) != member.sha256:

@@ -2,7 +2,7 @@
 
 from math import ceil, isqrt
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -32,7 +32,7 @@ class TimmNetwork(ImageNetwork):
             channels=self.channels,
             size=self.size,
         )
-        self.head = nn.Linear(self.backbone.head_hidden_size, task.classes)
+        self.head = nn.Linear(cast(int, self.backbone.head_hidden_size), task.classes)
 
     def embed(self, batch: Batch) -> Tensor:
         features = self.backbone.forward_features(batch["image"] - self.centre)

@@ -23,9 +23,9 @@ def diameters(vertices: np.ndarray, sides: np.ndarray, spacing: np.ndarray, axes
         # For each line of each plane, and from either side: the outermost vertex's reach and number.
         ends = np.zeros((2 * sides[axis], 2, 2 * sides[u]), np.int64)
         for k in range(len(vertices)):
-            plane, line, reach = np.uint32(vertices[k, axis]), np.uint32(vertices[k, u]), vertices[k, v]
-            ends[plane, 0, line] = max(ends[plane, 0, line], reach << 32 | k)
-            ends[plane, 1, line] = max(ends[plane, 1, line], (2 * sides[v] - reach) << 32 | k)
+            row, line, reach = np.uint32(vertices[k, axis]), np.uint32(vertices[k, u]), vertices[k, v]
+            ends[row, 0, line] = max(ends[row, 0, line], reach << 32 | k)
+            ends[row, 1, line] = max(ends[row, 1, line], (2 * sides[v] - reach) << 32 | k)
         lines = np.empty(2 * sides[u] + 1, np.int64)
         for plane in range(len(ends)):
             size = np.int64(0)

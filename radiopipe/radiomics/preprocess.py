@@ -55,7 +55,7 @@ def _normalise(scan: Scan, setting: Setting) -> Scan:
     chunks = np.nditer(scan.array, ["external_loop", "buffered"], op_dtypes=np.float64, buffersize=_CHUNK)
     offset = float(scan.array.flat[0]) if scan.array.dtype.kind == "f" else 0.0  # keeps the sums small
     for chunk in chunks:
-        centred = chunk - offset if offset else np.asarray(chunk)
+        centred = np.subtract(chunk, offset) if offset else np.asarray(chunk)
         total += centred.sum()
         squares += np.einsum("i,i", centred, centred)
     n = scan.array.size

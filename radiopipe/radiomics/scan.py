@@ -118,7 +118,7 @@ def along(
     With the lines side by side in memory, a kernel's innermost loop vectorises whatever the axis.
     """
     order, back = _TURNS[axis]
-    lines = np.ascontiguousarray(array.transpose(order), kind)
+    lines: np.ndarray = np.ascontiguousarray(array.transpose(order), kind)
     if not lines.flags.writeable:  # numba would compile the kernel a second time
         lines = lines.copy()
     outputs = operation(lines.reshape(len(lines), -1))

@@ -40,7 +40,7 @@ def _bands(scan: Scan, voi: Voi, setting: Setting) -> dict[str, np.ndarray]:
 
     first = [indices % size for indices, size in zip(positions(0), scan.grid.shape, strict=True)]
     approximation = scan.rescale(_take(scan.array, first))
-    images = {}
+    images: dict[str, np.ndarray] = {}
     for step in range(depth):
         bands = {"": approximation}
         for axis in axes:
@@ -61,7 +61,7 @@ def _bands(scan: Scan, voi: Voi, setting: Setting) -> dict[str, np.ndarray]:
 
 def _plan(side: slice, size: int, length: int, depth: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Along one axis: the positions needed at each step, and where each output's taps are among them."""
-    positions, sources = [np.arange(side.start, side.stop)], []
+    positions, sources = [np.arange(side.start, side.stop)], list[np.ndarray]()
     for _ in range(depth):
         taps = (positions[0][:, None] + length // 2 - np.arange(length)) % (size + size % 2)
         positions.insert(0, np.bincount(taps.ravel()).nonzero()[0])

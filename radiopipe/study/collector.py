@@ -116,7 +116,9 @@ class Collector:
         """
         rows = [row for row in self.manifest.rows if row.case_id in self.descriptions]
         front = self._front(rows, split_of)
-        back = {META + column: [_carried_cell(row, column) for row in rows] for column in carried}
+        back: dict[str, list[Any]] = {
+            META + column: [_carried_cell(row, column) for row in rows] for column in carried
+        }
         for name in _DESCRIPTION:
             cells = [self.descriptions[row.case_id].get(name) for row in rows]
             if any(cell is not None for cell in cells):

@@ -79,7 +79,9 @@ def extract(
     carried = _carried_columns(settings, cohort)
     providers = [provider.for_cohort(cohort.rows) for provider in providers]
     steps = plan_steps(providers, {name: entry["type"] for name, entry in settings.providers.items()}, cohort)
-    record = _record(providers, steps) | ({"synthetic": True} if settings.report.synthetic else {})
+    record = _record(providers, steps)
+    if settings.report.synthetic:
+        record["synthetic"] = True
     collector = Collector(cohort, list(settings.providers))
     with _own_output(output) as cache, ExitStack() as stack:
         job, batches = Job(steps, cache), list(plan_batches(cohort.rows, providers))

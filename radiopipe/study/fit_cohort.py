@@ -1,9 +1,11 @@
 """The cases that `select-and-fit` works on, with their outcomes and their split."""
 
 import logging
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from radiopipe.cohort.exclusion import exclusion_reasons
 from radiopipe.cohort.labels import Labels, encode_labels
 from radiopipe.cohort.splits import assign_splits, join_by_image
-from radiopipe.cohort.table import FeatureTable
+from radiopipe.cohort.table import FeatureTable, record_path
 from radiopipe.errors import InputError, listing
 from radiopipe.providers.base import Learned
 from radiopipe.study.pipeline import Pipeline
@@ -19,6 +21,7 @@ from radiopipe.study.pipeline import Pipeline
 logger = logging.getLogger(__name__)
 
 TELLING_VALUES = 10  # two patients may well share fewer, such as age, stage and grade
+_NETWORK_COLUMN = re.compile(r"[^.]+\.(score(\..+)?|embedding\.\d+)")
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Cohort:
 
     table: FeatureTable
     labels: Labels
-    patients: NDArray  # each row's; IDs that share a scan count as one patient
+    patients: NDArray  # each row's; IDs that share a scan, or all their values, count as one patient
     splits: NDArray
     is_drawn: bool  # whether the split was drawn here, and not given
     left_out: dict[str, int]
@@ -56,6 +59,7 @@ def load_cohort(table: FeatureTable, pipeline: Pipeline) -> Cohort:
             f"{table.path} has no 'label' column. Name the outcome's column with --label, or join a sheet "
             "of outcomes with --outcomes."
         )
+    _require_record(table)
     reasons = exclusion_reasons(pipeline.exclude, table.column, len(table.case_ids), table.path)
     rows = sorted((row for row, reason in enumerate(reasons) if not reason), key=table.case_ids.__getitem__)
     if not rows:
@@ -77,8 +81,8 @@ def load_cohort(table: FeatureTable, pipeline: Pipeline) -> Cohort:
         for name, entry in table.record.get("providers", {}).items()
         if entry.get("learned")
     }
-    patients = np.array(join_by_image(table.patient_ids, table.column("image_hash")))
     given = _given_split(table, learned)
+    patients = _patients(table, given)
     splits = (
         assign_splits(table.patient_ids, labels.codes, given, source=table.path)
         if any(given)
@@ -107,13 +111,34 @@ def draw_split(patients: NDArray, codes: NDArray, pipeline: Pipeline, seed: int)
 
 def repeated_rows(cohort: Cohort) -> list[str]:
     """Test cases whose many feature values all equal a training case's: perhaps one patient twice."""
-    values = cohort.table.values
-    training = {hash(values[row].tobytes()) for row in cohort.rows("train")}
+    digests = _row_digests(cohort.table)
+    training = {digests[row] for row in cohort.rows("train")} - {""}
+    return [cohort.table.case_ids[row] for row in cohort.rows("test") if digests[row] in training]
+
+
+def _row_digests(table: FeatureTable) -> list[str]:
+    """Of each case's values; empty where they are too few to tell patients apart."""
     return [
-        cohort.table.case_ids[row]
-        for row in cohort.rows("test")
-        if hash(values[row].tobytes()) in training and len(np.unique(values[row])) > TELLING_VALUES
+        sha256(row.tobytes()).hexdigest() if len(np.unique(row)) > TELLING_VALUES else ""
+        for row in table.values
     ]
+
+
+def _patients(table: FeatureTable, given: list[str]) -> NDArray:
+    """Copies of a case stay together. None is joined across a given split: test rows must not move folds."""
+    copies = [digest and split + digest for digest, split in zip(_row_digests(table), given, strict=True)]
+    return np.array(join_by_image(join_by_image(table.patient_ids, table.column("image_hash")), copies))
+
+
+def _require_record(table: FeatureTable) -> None:
+    """Only features.json tells which patients a network saw, so its columns are unsafe without it."""
+    is_stray = not table.record and table.column("image_hash")
+    if is_stray and (column := next(filter(_NETWORK_COLUMN.fullmatch, table.features), None)):
+        raise InputError(
+            f"{table.path}: '{column}' looks like a trained network's column, but the record of the patients "
+            "that it saw is missing, so the figures could leak. Copy the features.json that was written with "
+            f"the table to {record_path(table.path)}."
+        )
 
 
 def _given_split(table: FeatureTable, learned: dict[str, Learned]) -> list[str]:

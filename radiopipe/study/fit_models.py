@@ -80,7 +80,9 @@ class Development:
     def inputs(self, model: Model, rows: NDArray) -> NDArray:
         """A model's prepared inputs for any of the cohort's rows."""
         names = model.features
-        values = self.cohort.table.values[np.ix_(rows, [self.position[name] for name in names])]
+        values = self.cohort.table.values[
+            np.ix_(rows, np.array([self.position[name] for name in names], int))
+        ]
         return model.prepare(
             values, {name: index for index, name in enumerate(names)}, self.cohort.sites[rows]
         )

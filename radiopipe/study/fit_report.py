@@ -96,7 +96,7 @@ def _add_selection(
     if isinstance(learner, Search):
         entry.selection = _selection(learner, parts[0], development, frequency)
     elif isinstance(learner, Fusion):
-        dropped = {}
+        dropped: dict[str, str] = {}
         for component, member, part in zip(entry.components, learner.members.values(), parts, strict=True):
             component.description = short_description(member, len(component.features))
             if isinstance(member, Search):

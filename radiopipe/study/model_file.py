@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from radiopipe import __version__
 from radiopipe.errors import InputError
-from radiopipe.files import read_json, write_json
+from radiopipe.files import MODEL_FILE, read_json, write_json
 from radiopipe.modelling.fingerprints import Fingerprints, take_fingerprints
 from radiopipe.modelling.methods import chosen_settings, describe, short_description
 from radiopipe.modelling.model import Model
@@ -27,7 +27,6 @@ from radiopipe.study.pipeline import Pipeline, load_pipeline
 
 logger = logging.getLogger(__name__)
 
-MODEL_FILE = "model.json"
 _KEPT_SECTIONS = {"outcome", "exclude", "meta", "evaluation", "report", "seed"}
 
 
@@ -76,10 +75,8 @@ def per_score(values: NDArray) -> Any:
     return float(values[0]) if len(values) == 1 else values.tolist()
 
 
-def write_model_file(
-    draft: Path, output: Path, cohort: Cohort, pipeline: Pipeline, sets: Sequence[Fitted]
-) -> None:
-    """Write model.json and the files that it names into `draft`, which is to become `output`."""
+def write_model_file(draft: Path, cohort: Cohort, pipeline: Pipeline, sets: Sequence[Fitted]) -> None:
+    """Write model.json and the files that it names into `draft`."""
     used = np.isin(
         np.arange(len(cohort.splits)), [*cohort.rows("train"), *(r for s in sets for r in s.cutoff_rows)]
     )
@@ -96,7 +93,7 @@ def write_model_file(
         "models": {fitted.plan.name: _entry(fitted, draft) for fitted in sets},
         "pipeline": settings.model_dump(mode="json", include=_KEPT_SECTIONS),
         "providers": {
-            name: _provider(name, entry, cohort.table.path, draft, output)
+            name: _provider(name, entry, cohort.table.path, draft)
             for name, entry in cohort.table.record.get("providers", {}).items()
         },
         "training": asdict(training),
@@ -150,8 +147,8 @@ def _frozen(entry: dict[str, Any], folder: Path) -> Frozen:
     return Frozen(load_model(entry, folder), cutoffs, youden, entry["description"], entry["methods"])
 
 
-def _provider(name: str, entry: dict[str, Any], table: Path, draft: Path, output: Path) -> dict[str, Any]:
-    """A provider's settings. A trained one's folder is kept inside the results, so that they can be moved."""
+def _provider(name: str, entry: dict[str, Any], table: Path, draft: Path) -> dict[str, Any]:
+    """A provider's settings. A trained one's folder is copied, so that no move or later training affects it."""
     stored = {"type": entry.get("type", name), "settings": dict(entry.get("settings", {}))}
     if not entry.get("learned") or not stored["settings"].get("path"):
         return stored
@@ -161,9 +158,6 @@ def _provider(name: str, entry: dict[str, Any], table: Path, draft: Path, output
     if source is None:
         logger.warning(f"{given} is gone, so this model will take feature tables, but not new images.")
         return stored
-    if source.is_relative_to(output.resolve() / "networks"):
-        folder = source.relative_to(output.resolve()).as_posix()
-    else:
-        folder = f"models/{name}"
-        shutil.copytree(source, draft / folder, ignore=shutil.ignore_patterns(".*"))
+    folder = f"models/{name}"
+    shutil.copytree(source, draft / folder, ignore=shutil.ignore_patterns(".*"))
     return stored | {"settings": stored["settings"] | {"path": None}, "folder": folder}

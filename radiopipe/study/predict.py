@@ -1,10 +1,12 @@
 """`predict`: a results folder applied to new cases. With outcomes, it is an external validation."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from radiopipe.cohort.cells import NO, YES, plain_value
 from radiopipe.cohort.labels import OutcomeSettings, encode_labels
 from radiopipe.cohort.sheets import read_sheet
 from radiopipe.cohort.table import META, FeatureTable, read_table
@@ -12,10 +14,12 @@ from radiopipe.errors import InputError
 from radiopipe.files import check_output_folder, output_folder
 from radiopipe.report.results import write_results
 from radiopipe.study.finished import Finished
-from radiopipe.study.model_file import MODEL_FILE, ModelFile, read_model_file
+from radiopipe.study.model_file import ModelFile, read_model_file
 from radiopipe.study.pipeline import RUN_ENTRIES
 from radiopipe.study.predict_inputs import as_manifest, extraction_pipeline, is_table
 from radiopipe.study.predict_report import Application
+
+logger = logging.getLogger(__name__)
 
 
 def predict(
@@ -36,10 +40,6 @@ def predict(
     Without `report`, neither the reports nor the patients' sheets are written.
     """
     source, output, stored = Path(table_or_manifest), Path(output), read_model_file(Path(model_dir))
-    if (output / MODEL_FILE).exists():
-        raise InputError(
-            f"{output} holds a fitted model, which would be lost. Choose another folder with -o."
-        )
     check_output_folder(output, RUN_ENTRIES)
     column = label or _stored_column(stored, source, outcomes, encoding)
     pictures, failed = {}, {}
@@ -61,7 +61,12 @@ def predict(
             table = read_table(extraction.table, outcomes, column, encoding if outcomes else None)
             pictures = outlines(manifest, pipeline, table.case_ids, encoding) if report else {}
     table = table.take(np.argsort(table.case_ids))
-    application = Application(stored, table, _codes(table, stored, column, positive))
+    codes = _codes(table, stored, column, positive)
+    if len(known := set(codes) - {-1}) == 1:
+        logger.warning(
+            f"Every outcome is '{stored.classes[known.pop()]}'. Performance figures need two classes."
+        )
+    application = Application(stored, table, codes)
     study = application.study(column)
     with output_folder(output, RUN_ENTRIES) as draft:
         results = write_results(study, draft, render=report)
@@ -89,14 +94,35 @@ def _codes(table: FeatureTable, stored: ModelFile, column: str, positive: str | 
     """Each case's class as the model numbers them, or -1 where it is unknown."""
     if table.labels is None or not any(table.labels):
         return np.full(len(table.case_ids), -1)
-    settings = stored.pipeline.outcome.override(column)
-    if positive is not None and len(stored.classes) == 2:  # another hospital may use other words
-        return encode_labels(
-            table.labels, OutcomeSettings(column=column, positive=positive), table.path
-        ).codes
-    if settings.cut and column != stored.pipeline.outcome.column and set(table.labels) <= {"", "0", "1"}:
+    trained = stored.pipeline.outcome
+    if positive is not None:
+        settings = _other_words(table.labels, stored.classes, column, str(positive))
+        return encode_labels(table.labels, settings, table.path).codes
+    if trained.cut and column != trained.column and set(table.labels) <= {"", "0", "1"}:
         raise InputError(
-            f"{table.path}: the model's outcome was cut from '{stored.pipeline.outcome.column}', but "
+            f"{table.path}: the model's outcome was cut from '{trained.column}', but "
             f"'{column}' holds only 0 and 1. If those are the classes already, add --positive 1."
         )
-    return encode_labels(table.labels, settings, table.path).codes
+    try:
+        return encode_labels(table.labels, trained.override(column), table.path).codes
+    except InputError as error:
+        hint = f" Or, if the sheet has its own two words, give the one for '{stored.classes[1]}' with --positive."
+        raise InputError(f"{error}{hint * (len(stored.classes) == 2)}") from None
+
+
+def _other_words(labels: list[str], classes: list[str], column: str, positive: str) -> OutcomeSettings:
+    """How to read a sheet that has its own words for the model's two classes, or for just one of them."""
+    if len(classes) > 2:
+        raise InputError(
+            f"The model has {len(classes)} classes, so none is the positive one. Drop --positive."
+        )
+    word, words = plain_value(positive), {plain_value(label) for label in labels} - {""}
+    is_code = word.lstrip("-").isdigit() or word in YES | NO  # its meaning may differ between sheets
+    if word == plain_value(classes[0]) and not is_code:
+        raise InputError(
+            f"The model gives the probability of '{classes[1]}', so '--positive {positive}' would turn every "
+            f"figure upside down. Give the sheet's word for '{classes[1]}', or drop --positive."
+        )
+    if len(words) > 1:
+        return OutcomeSettings(column=column, positive=positive)
+    return OutcomeSettings(column=column, classes=[next(iter(words - {word}), f"not {positive}"), positive])

@@ -85,7 +85,7 @@ def as_manifest(source: Path, pipeline: Pipeline) -> Iterator[Path]:
 
 def usable_models(stored: ModelFile, table: FeatureTable) -> dict[str, Frozen]:
     """The models whose columns the table has. The primary one must be among them."""
-    models, columns = {}, set(table.features)
+    models, columns = dict[str, Frozen](), set(table.features)
     _refuse_other_settings(stored, table)
     for name, frozen in stored.models.items():
         if absent := [feature for feature in frozen.model.features if feature not in columns]:
@@ -138,7 +138,7 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= (
             _flat(value, f"{prefix}{key}.") if isinstance(value, dict) and value else {prefix + key: value}

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +60,7 @@ class Application:
     @cached_property
     def warnings(self) -> list[list[str]]:
         """What to tell the reader of each case's result."""
-        notices = [
+        notices: list[tuple[Any, str]] = [
             (self.overlap.trained_on, "The model was trained on this patient, so this is no test of it."),
             (self.excluded, "The model is not meant for cases in which {}."),
             (self.far, "Far outside the training range: {}. The result is unreliable."),

@@ -31,7 +31,7 @@ class Sheets(Mapping[str, SheetDetails]):
         pictures: dict[str, bytes],
     ) -> None:
         self.model, self.x, self.warnings, self.pictures = model, x, warnings, pictures
-        self.row_of = {case_ids[row]: row for row in np.flatnonzero(~np.isnan(x).any(axis=1))}
+        self.row_of = {case_ids[row]: row for row in np.flatnonzero(~np.isnan(x).any(axis=1)).tolist()}
 
     def __getitem__(self, case_id: str) -> SheetDetails:
         row, names = self.row_of[case_id], self.model.inputs.names

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from radiopipe import limits
 from radiopipe.cohort.labels import encode_labels
 from radiopipe.errors import InputError, suggestion
-from radiopipe.files import check_output_folder
+from radiopipe.files import MODEL_FILE, check_output_folder
 from radiopipe.study.extract import Extraction, extract, read_cohort
 from radiopipe.study.pipeline import RUN_ENTRIES, Pipeline, PipelineLike, load_pipeline
 
@@ -75,7 +75,7 @@ def _check_first(manifest: str | Path, output: Path, pipeline: Pipeline, encodin
                 f"{cohort.path}: no column '{name}'. {suggestion(name, filter(None, cohort.columns))}"
             )
     encode_labels(cohort.column(column), pipeline.outcome, cohort.path)
-    check_output_folder(output, RUN_ENTRIES)
+    check_output_folder(output, RUN_ENTRIES, MODEL_FILE)
 
 
 def _with_networks(pipeline: Pipeline, folders: dict[str, Path]) -> Pipeline:

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from radiopipe import limits
 from radiopipe.cohort.table import read_table
 from radiopipe.errors import InputError
-from radiopipe.files import check_output_folder, output_folder
+from radiopipe.files import MODEL_FILE, check_output_folder, output_folder
 from radiopipe.report.document import Section
 from radiopipe.report.results import write_results
 from radiopipe.report.rivals import check_rivals
@@ -18,7 +18,7 @@ from radiopipe.study.fit_models import Development
 from radiopipe.study.fit_plan import plan_sets
 from radiopipe.study.fit_report import build_study
 from radiopipe.study.fit_validation import check_further, validate_further
-from radiopipe.study.model_file import MODEL_FILE, write_model_file
+from radiopipe.study.model_file import write_model_file
 from radiopipe.study.pipeline import RUN_ENTRIES, PipelineLike, load_pipeline
 
 
@@ -45,18 +45,18 @@ def select_and_fit(
         raise InputError("The number of jobs (-j) must be above 0.")
     jobs = limits.threads() if jobs is None or jobs == -1 else jobs
     output, settings = Path(output), load_pipeline(pipeline).with_options(label, positive, seed)
-    check_output_folder(output, RUN_ENTRIES)
+    check_output_folder(output, RUN_ENTRIES, MODEL_FILE)
     cohort = load_cohort(read_table(table, outcomes, settings.outcome.column, encoding), settings)
     settings = settings.on_synthetic_data() if cohort.table.record.get("synthetic") else settings
     plans = plan_sets(cohort, settings)
     check_rivals(settings.evaluation, cohort.table.meta, [plan.name for plan in plans])
     check_further(cohort, plans, settings)
     # Sums that are split across threads round differently, and results must not depend on the cores.
-    with threadpool_limits(1), output_folder(output, RUN_ENTRIES) as draft:
+    with threadpool_limits(1), output_folder(output, RUN_ENTRIES, MODEL_FILE) as draft:
         development = Development(cohort, settings, cohort.rows("train"), settings.seed, jobs)
         nested = {plan.name: development.cross_validate(plan) for plan in plans if not plan.no_cv_reason}
         sets = [development.fit(plan) for plan in plans]
-        write_model_file(draft, output, cohort, settings, sets)
+        write_model_file(draft, cohort, settings, sets)
         study = build_study(development, sets, nested, validate_further(cohort, plans, settings, jobs))
         study.sections += sections
         results = write_results(study, draft, render=report)

@@ -13,9 +13,8 @@ from filelock import FileLock, Timeout
 
 from radiopipe.cohort.manifest import read_manifest
 from radiopipe.errors import InputError, require_extra, suggestion
-from radiopipe.files import INVENTORY, check_output_folder, output_folder, safe_name
+from radiopipe.files import INVENTORY, NETWORK_FILE, check_output_folder, output_folder, safe_name
 from radiopipe.networks.backbones import load_backbone
-from radiopipe.networks.record import RECORD
 from radiopipe.networks.registry import build_inputs
 from radiopipe.networks.settings import NetworkSettings
 from radiopipe.report.document import Section
@@ -76,7 +75,7 @@ def train(
     folders = {name: output / safe_name(name) for name in pipeline.networks}
     # Networks of other pipelines may share the folder.
     spare = tuple(
-        path.name for path in [*folders.values(), *(file.parent for file in output.glob(f"*/{RECORD}"))]
+        path.name for path in [*folders.values(), *(file.parent for file in output.glob(f"*/{NETWORK_FILE}"))]
     )
     check_output_folder(output, spare)
     _check_inputs(cohort, pipeline.networks, folders)
@@ -140,8 +139,10 @@ def _check_inputs(cohort: "Cohort", networks: dict[str, NetworkSettings], folder
     for name, settings in networks.items():
         inputs = build_inputs(settings.input)
         require_columns(cohort.manifest, *inputs.images(), *inputs.masks())
-        check_output_folder(folders[name])
-    untrained = [settings for name, settings in networks.items() if not (folders[name] / RECORD).exists()]
+        check_output_folder(folders[name], renews=NETWORK_FILE)
+    untrained = [
+        settings for name, settings in networks.items() if not (folders[name] / NETWORK_FILE).exists()
+    ]
     with reproducible():
         for start in dict.fromkeys(one for settings in untrained for one in starting_points(settings)):
             load_backbone(start.model, start.weights)

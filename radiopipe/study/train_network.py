@@ -13,7 +13,7 @@ from xxhash import xxh3_128
 from radiopipe import __version__
 from radiopipe.cohort.digests import digest_files
 from radiopipe.errors import InputError
-from radiopipe.files import output_folder
+from radiopipe.files import NETWORK_FILE, output_folder
 from radiopipe.networks.backbones import local_files
 from radiopipe.networks.folds import Dataset, FoldJob, plan_folds
 from radiopipe.networks.network import Task, device, reproducible
@@ -65,15 +65,14 @@ def train_network(
     members = []
     for index, fold in enumerate(folds):
         title = f"{name}, fold {index + 1} of {len(folds)}" if len(folds) > 1 else name
-        start = earlier and (
-            earlier.record.members[index],
-            earlier.folder / earlier.record.members[index].file,
-        )
+        start = None
+        if earlier:
+            start = earlier.record.members[index], earlier.folder / earlier.record.members[index].file
         fold_seed = int(np.random.SeedSequence([seed, index]).generate_state(1)[0])
         job = FoldJob(title, data, fold, settings, fold_seed, work / str(index), start)
         members.append(_train_member(job, work / f"fold-{index + 1}.safetensors"))
     record = Record(settings=settings, seed=seed, members=members, **facts, **_describe(members[0], decoded))
-    with output_folder(folder) as draft:
+    with output_folder(folder, renews=NETWORK_FILE) as draft:
         for member in members:
             (work / member.file).replace(draft / member.file)
         record.write(draft)

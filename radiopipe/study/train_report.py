@@ -84,7 +84,7 @@ def _sizes(networks: dict[str, Any]) -> Table:
 
 def _aucs(networks: dict[str, Any], key: str, kind: str, method: str) -> Table:
     def cell(figures: dict[str, Any] | None) -> str:
-        return with_interval(figures and Estimate(**figures[key]))
+        return with_interval(Estimate(**figures[key]) if figures else None)
 
     most = max(len(one["folds"]) for one in networks.values())
     folds = range(most if most > 1 else 0)
@@ -92,7 +92,11 @@ def _aucs(networks: dict[str, Any], key: str, kind: str, method: str) -> Table:
         [
             name,
             *(cell(one["folds"][fold]) if fold < len(one["folds"]) else NONE for fold in folds),
-            *([three(np.mean([each[key]["value"] for each in one["folds"]] or np.nan))] if folds else []),
+            *(
+                [three(float(np.mean([each[key]["value"] for each in one["folds"]] or np.nan)))]
+                if folds
+                else []
+            ),
             cell(one["test"]),
         ]
         for name, one in networks.items()

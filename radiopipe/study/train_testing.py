@@ -49,7 +49,8 @@ class Tested:
 def score_test_cases(name: str, trained: TrainedNetwork, decoded: Decoded) -> Tested:
     """Score every sample of the test cases, extra ones too."""
     members = [trained.member(index) for index in range(len(trained.record.members))]
-    cases, times, examples = {}, [], []
+    cases, times = {}, []
+    examples: list[tuple[TestedCase, np.ndarray]] = []
     for row, samples in decoded.part("test"):
         start = time.perf_counter()
         probabilities = trained.probabilities(samples.arrays)

@@ -113,3 +113,9 @@ def test_the_network_travels_with_the_results(learned_table, fit, tmp_path):
     shutil.rmtree(network)
     assert read_model_file(moved).providers["net"]["settings"]["path"] == str(moved / "models/net")
     assert (moved / "models/net/weights").read_text() == "w"
+
+
+def test_a_networks_columns_are_refused_without_their_record(learned_table, fit):
+    (path := learned_table()).with_suffix(".json").unlink()
+    with pytest.raises(InputError, match="could leak"):
+        fit(path)

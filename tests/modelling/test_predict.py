@@ -148,3 +148,22 @@ def test_a_manifest_is_extracted_with_the_stored_settings(tmp_path, fit, apply):
     assert "data:image/png" in (tmp_path / "new/patients/c3.html").read_text(encoding="utf-8")
     with pytest.raises(InputError, match="Give a manifest"):
         radiopipe.predict(fitted.path, tmp_path, tmp_path / "other")
+
+
+def test_the_positive_word_cannot_invert_the_model_and_one_class_is_scored(table, fit, apply, caplog):
+    words = np.array(["benign", "malignant"])[LABELS]
+    fitted = fit(table(VALUES[OLD], words[OLD]), {"positive": "malignant"}, evaluation={"folds": 3})
+    with pytest.raises(InputError, match="upside down"):
+        apply(fitted, table(VALUES[NEW], words[NEW]), positive="Benign")
+    with pytest.raises(InputError, match="the one for 'malignant' with --positive"):
+        apply(fitted, table(VALUES[NEW], LABELS[NEW]))
+    for word, meaning in {"cancer": "malignant", "healthy": "benign"}.items():
+        assert len(apply(fitted, table(VALUES[NEW], [word] * 100), positive="cancer").rows) == 100
+        assert f"Every outcome is '{meaning}'" in caplog.text
+
+
+def test_no_other_command_replaces_a_model(fitted, table):
+    before = fitted.model_text
+    with pytest.raises(InputError, match="would be lost"):
+        radiopipe.compare(table(VALUES[NEW, :1], LABELS[NEW]), fitted.path)
+    assert fitted.model_text == before

@@ -256,3 +256,11 @@ def test_tables_with_nothing_to_fit(table, fit):
             table(labels[:, None], None, names=["clinical.nodes"], **{"meta.nodes": labels}),
             {"label": "nodes"},
         )
+
+
+def test_copies_of_a_row_under_other_ids_are_never_parted(table, fit):
+    random = np.random.default_rng(0)
+    values, labels = np.tile(random.normal(size=(60, 30)), (2, 1)), np.tile([0, 1], 60)
+    fitted = fit(table(values, labels), evaluation={"folds": 3})
+    tested = {int(case.removeprefix("case")) for case in fitted.scores()}
+    assert len(tested) == 36 and tested == {(row + 60) % 120 for row in tested}

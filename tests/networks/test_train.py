@@ -292,3 +292,18 @@ def test_the_ultrasound_study_through_run(tmp_path):
     calls = {name: [row["call"] for row in rows if row["model"] == name] for name in results["models"]}
     assert set(calls["bmode_or_ceus"]) == {"0", "1"}
     assert calls["bmode_or_ceus"] == list(map(max, calls["bmode"], calls["ceus"]))
+
+
+def test_a_failed_second_run_and_stray_outputs_leave_the_model_usable(manifest, tmp_path):
+    pipeline = {"networks": {"net": NETWORK}, "providers": {"net": {"type": "network"}}}
+    pipeline |= {"evaluation": {"folds": 3, "bootstraps": 100}, "report": {"word": False}}
+    out = tmp_path / "out"
+    first = radiopipe.run(manifest, out, pipeline, jobs=1).fit.results["models"]["net"]
+    with pytest.raises(InputError, match="too few events"):
+        radiopipe.run(manifest, out, pipeline | {"evaluation": {"folds": 30}}, seed=1, jobs=1)
+    with pytest.raises(InputError, match="holds a fitted model"):
+        radiopipe.train(manifest, out, pipeline)
+    with pytest.raises(InputError, match="holds a trained network"):
+        radiopipe.predict(out, manifest, out / "networks" / "net")
+    again = radiopipe.predict(out, manifest, tmp_path / "new", jobs=1, report=False).results["models"]["net"]
+    assert again["test"]["auc"]["value"] == pytest.approx(first["test"]["auc"]["value"])

@@ -148,7 +148,7 @@ def _frozen(entry: dict[str, Any], folder: Path) -> Frozen:
 
 
 def _provider(name: str, entry: dict[str, Any], table: Path, draft: Path) -> dict[str, Any]:
-    """A provider's settings. A trained one's folder is copied, so that no move or later training affects it."""
+    """A provider's settings. A trained one's folder is copied, to outlast a move or new training."""
     stored = {"type": entry.get("type", name), "settings": dict(entry.get("settings", {}))}
     if not entry.get("learned") or not stored["settings"].get("path"):
         return stored

@@ -106,7 +106,7 @@ def _codes(table: FeatureTable, stored: ModelFile, column: str, positive: str | 
     try:
         return encode_labels(table.labels, trained.override(column), table.path).codes
     except InputError as error:
-        hint = f" Or, if the sheet has its own two words, give the one for '{stored.classes[1]}' with --positive."
+        hint = f" If the sheet has its own words, give the one for '{stored.classes[1]}' with --positive."
         raise InputError(f"{error}{hint * (len(stored.classes) == 2)}") from None
 
 

@@ -4,6 +4,8 @@ import os
 from functools import cache
 from pathlib import Path
 
+from radiopipe.errors import InputError
+
 MAX_FRAME_VOXELS = 2**30  # one volume: 1024 x 1024 x 1024
 MAX_IMAGE_VOXELS = 2**33  # all frames of a series together
 MAX_FRAMES = 10_000
@@ -16,6 +18,14 @@ CASE_SECONDS = 3600.0  # the default time limit of one case
 
 WORKER_BYTES = 2**30  # a full-size DCE series needs up to this much
 THREADS_VARIABLE = "RADIOPIPE_THREADS"
+
+
+def check_jobs(jobs: int | None, time_limit: float = CASE_SECONDS) -> None:
+    """Refuse a number of jobs, or a time limit, that means nothing. None and -1 ask for every core."""
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise InputError("The number of jobs (-j) must be above 0.")
+    if not time_limit > 0:
+        raise InputError("The time limit must be above 0.")
 
 
 def threads() -> int:

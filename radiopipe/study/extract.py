@@ -70,8 +70,7 @@ def extract(
     that one case may take. A case that fails is left out and listed. Finished cases are kept in a cache
     beside the output, so the same call resumes after an interruption.
     """
-    if (jobs is not None and jobs < 1 and jobs != -1) or not time_limit > 0:
-        raise InputError("The number of jobs (-j) and the time limit must be above 0.")
+    limits.check_jobs(jobs, time_limit)
     output, settings = Path(output), load_pipeline(pipeline)
     providers = settings.build_providers()
     cohort = read_cohort(manifest, settings, encoding)

@@ -5,7 +5,7 @@ Nothing in it depends on a test case.
 
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radiopipe import __version__
+from radiopipe.cohort.table import FeatureTable
 from radiopipe.errors import InputError
 from radiopipe.files import MODEL_FILE, read_json, write_json
 from radiopipe.modelling.fingerprints import Fingerprints, take_fingerprints
@@ -51,6 +52,7 @@ class ModelFile:
     pipeline: Pipeline  # only the sections on the outcome and its evaluation
     providers: dict[str, dict[str, Any]]  # each one's type and settings; empty for a table made elsewhere
     training: Fingerprints
+    size_unit: str  # of the training lesions; see `size_unit`
 
     @cached_property
     def cautions(self) -> list[str]:
@@ -75,6 +77,14 @@ def per_score(values: NDArray) -> Any:
     return float(values[0]) if len(values) == 1 else values.tolist()
 
 
+def size_unit(table: FeatureTable, rows: Iterable[int]) -> str:
+    """What these cases' lesions were measured in: "millimetres", "pixels", or "" if that is not recorded."""
+    if table.column("lesion_size") is None:
+        return ""
+    sizes = table.column("pixel_size_mm")
+    return "millimetres" if sizes and any(sizes[row] for row in rows) else "pixels"
+
+
 def write_model_file(draft: Path, cohort: Cohort, pipeline: Pipeline, sets: Sequence[Fitted]) -> None:
     """Write model.json and the files that it names into `draft`."""
     used = np.isin(
@@ -97,6 +107,7 @@ def write_model_file(draft: Path, cohort: Cohort, pipeline: Pipeline, sets: Sequ
             for name, entry in cohort.table.record.get("providers", {}).items()
         },
         "training": asdict(training),
+        "size_unit": size_unit(cohort.table, cohort.rows("train")),
     }
     write_json(draft / MODEL_FILE, content)
 
@@ -122,6 +133,7 @@ def read_model_file(model_dir: Path) -> ModelFile:
             load_pipeline(content["pipeline"]),
             providers,
             Fingerprints(**content["training"]),
+            content.get("size_unit", ""),
         )
     except InputError:
         raise

@@ -10,7 +10,7 @@ from typing import Any
 from radiopipe.cohort.sheets import read_sheet, write_sheet
 from radiopipe.cohort.table import FeatureTable, read_record
 from radiopipe.errors import InputError, listing
-from radiopipe.study.model_file import Frozen, ModelFile
+from radiopipe.study.model_file import Frozen, ModelFile, size_unit
 from radiopipe.study.pipeline import Pipeline, load_pipeline
 
 logger = logging.getLogger(__name__)
@@ -87,6 +87,7 @@ def usable_models(stored: ModelFile, table: FeatureTable) -> dict[str, Frozen]:
     """The models whose columns the table has. The primary one must be among them."""
     models, columns = dict[str, Frozen](), set(table.features)
     _refuse_other_settings(stored, table)
+    _refuse_other_units(stored, table)
     for name, frozen in stored.models.items():
         if absent := [feature for feature in frozen.model.features if feature not in columns]:
             message = f"{table.path} lacks features that the model '{name}' needs: {listing(absent, 4)}."
@@ -122,6 +123,17 @@ def _refuse_other_settings(stored: ModelFile, table: FeatureTable) -> None:
                 f"{table.path} was extracted with other settings than the model's: for '{name}', "
                 f"{listing(changes, 3)}. Give 'predict' the manifest, and it will use the right ones."
             )
+
+
+def _refuse_other_units(stored: ModelFile, table: FeatureTable) -> None:
+    types = {stored.providers[name]["type"] for name in _needed_providers(stored)}
+    ours, theirs = stored.size_unit, size_unit(table, range(len(table.case_ids)))
+    if types & {"radiomics", "pyradiomics"} and ours and theirs and ours != theirs:
+        fix = "Fill in" if theirs == "pixels" else "Fit the model again, with"
+        raise InputError(
+            f"{table.path}: these lesions are measured in {theirs}, but the model's were measured in {ours}, "
+            f"so their features are not comparable. {fix} 'pixel_spacing_mm' in the manifest."
+        )
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

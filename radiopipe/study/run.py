@@ -45,6 +45,7 @@ def run(
 ) -> Run:
     """Train the pipeline's networks, extract its features, then select, fit and report."""
     output, settings = Path(output), load_pipeline(pipeline).with_options(label, positive, seed)
+    limits.check_jobs(jobs, time_limit)
     _check_first(manifest, output, settings, encoding)
     sections = []
     if settings.networks:

@@ -7,7 +7,6 @@ from threadpoolctl import threadpool_limits
 
 from radiopipe import limits
 from radiopipe.cohort.table import read_table
-from radiopipe.errors import InputError
 from radiopipe.files import MODEL_FILE, check_output_folder, output_folder
 from radiopipe.report.document import Section
 from radiopipe.report.results import write_results
@@ -41,8 +40,7 @@ def select_and_fit(
     `outcomes` is a sheet to join by ID. Without `report`, only the JSON and CSV files are written, which is
     much quicker. `sections` are added to the report.
     """
-    if jobs is not None and jobs < 1 and jobs != -1:
-        raise InputError("The number of jobs (-j) must be above 0.")
+    limits.check_jobs(jobs)
     jobs = limits.threads() if jobs is None or jobs == -1 else jobs
     output, settings = Path(output), load_pipeline(pipeline).with_options(label, positive, seed)
     check_output_folder(output, RUN_ENTRIES, MODEL_FILE)

@@ -148,6 +148,9 @@ def test_a_manifest_is_extracted_with_the_stored_settings(tmp_path, fit, apply):
     assert "data:image/png" in (tmp_path / "new/patients/c3.html").read_text(encoding="utf-8")
     with pytest.raises(InputError, match="Give a manifest"):
         radiopipe.predict(fitted.path, tmp_path, tmp_path / "other")
+    manifest.write_text(f"{lines[0]},pixel_spacing_mm\n{lines[1]},0.5")
+    with pytest.raises(InputError, match="in millimetres, but the model's were measured in pixels"):
+        apply(fitted, manifest, jobs=1)
 
 
 def test_the_positive_word_cannot_invert_the_model_and_one_class_is_scored(table, fit, apply, caplog):

@@ -298,6 +298,9 @@ def test_a_failed_second_run_and_stray_outputs_leave_the_model_usable(manifest, 
     pipeline = {"networks": {"net": NETWORK}, "providers": {"net": {"type": "network"}}}
     pipeline |= {"evaluation": {"folds": 3, "bootstraps": 100}, "report": {"word": False}}
     out = tmp_path / "out"
+    with pytest.raises(InputError, match="jobs"):
+        radiopipe.run(manifest, out, pipeline, jobs=0)
+    assert not out.exists()
     first = radiopipe.run(manifest, out, pipeline, jobs=1).fit.results["models"]["net"]
     with pytest.raises(InputError, match="too few events"):
         radiopipe.run(manifest, out, pipeline | {"evaluation": {"folds": 30}}, seed=1, jobs=1)

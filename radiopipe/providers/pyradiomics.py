@@ -9,8 +9,8 @@ from radiopipe.errors import InputError, require_extra
 from radiopipe.imaging.image import Grid
 from radiopipe.providers.base import Features
 from radiopipe.providers.case import Case
-from radiopipe.providers.radiomics import RadiomicsProvider
-from radiopipe.providers.radiomics_settings import RadiomicsSettings
+from radiopipe.providers.radiomics.provider import RadiomicsProvider
+from radiopipe.providers.radiomics.settings import RadiomicsSettings
 from radiopipe.radiomics.params import DEFAULT_CLASSES
 from radiopipe.radiomics.preprocess import flatness, preprocess
 from radiopipe.radiomics.scan import Scan, Voi

@@ -11,9 +11,9 @@ from radiopipe.settings import validate
 
 ENTRY_POINT_GROUP = "radiopipe.providers"
 BUILT_IN = {
-    "radiomics": "radiopipe.providers.radiomics:RadiomicsProvider",
+    "radiomics": "radiopipe.providers.radiomics.provider:RadiomicsProvider",
     "pyradiomics": "radiopipe.providers.pyradiomics:PyradiomicsProvider",
-    "kinetics": "radiopipe.providers.kinetics:KineticsProvider",
+    "kinetics": "radiopipe.providers.kinetics.provider:KineticsProvider",
     "perfusion": "radiopipe.providers.perfusion:PerfusionProvider",
     "clinical": "radiopipe.providers.clinical:ClinicalProvider",
     "embedding": "radiopipe.providers.embedding:EmbeddingProvider",

@@ -19,9 +19,9 @@ from radiopipe.networks.registry import build_inputs
 from radiopipe.progress import track
 from radiopipe.report.contact_sheet import PAGE, CaseCard, outliers, write_contact_sheet
 from radiopipe.study.check_case import Inspection, Inspector, Reader
+from radiopipe.study.extraction.plan import plan_steps
+from radiopipe.study.extraction.workers import run_batches, start_workers
 from radiopipe.study.pipeline import Pipeline, PipelineLike, load_pipeline
-from radiopipe.study.plan import plan_steps
-from radiopipe.study.workers import run_batches, start_workers
 
 WHOLE_MANIFEST = "manifest"
 

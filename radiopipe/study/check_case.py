@@ -15,8 +15,8 @@ from radiopipe.imaging.preview import outline, thumbnail_png
 from radiopipe.imaging.read import open_mask
 from radiopipe.providers.case import Case
 from radiopipe.report.contact_sheet import Scan, View
-from radiopipe.study.plan import Step
-from radiopipe.study.runner import Outcome
+from radiopipe.study.extraction.plan import Step
+from radiopipe.study.extraction.runner import Outcome
 
 PICTURE_SIZE = 200
 REFERENCE = "reference_mask"

@@ -18,12 +18,12 @@ from radiopipe.errors import InputError, listing
 from radiopipe.files import check_output_folder, output_folder, safe_name
 from radiopipe.progress import track
 from radiopipe.providers.base import Provider
-from radiopipe.study.cache import Cache, versions
-from radiopipe.study.collector import Collector
+from radiopipe.study.extraction.cache import Cache, versions
+from radiopipe.study.extraction.collector import Collector
+from radiopipe.study.extraction.plan import Step, plan_batches, plan_steps
+from radiopipe.study.extraction.runner import Job, Outcome
+from radiopipe.study.extraction.workers import run_batches, start_workers
 from radiopipe.study.pipeline import Pipeline, PipelineLike, load_pipeline
-from radiopipe.study.plan import Step, plan_batches, plan_steps
-from radiopipe.study.runner import Job, Outcome
-from radiopipe.study.workers import run_batches, start_workers
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def extract(
     with _own_output(output) as cache, ExitStack() as stack:
         job, batches = Job(steps, cache), list(plan_batches(cohort.rows, providers))
         if cluster:
-            from radiopipe.study.cluster import run_on_cluster
+            from radiopipe.study.extraction.cluster import run_on_cluster
 
             outcomes = run_on_cluster(job, batches, cluster, time_limit)
         else:

@@ -14,10 +14,10 @@ from radiopipe.errors import InputError
 from radiopipe.files import check_output_folder, output_folder
 from radiopipe.report.results import write_results
 from radiopipe.study.finished import Finished
-from radiopipe.study.model_file import ModelFile, read_model_file
+from radiopipe.study.fitting.model_file import ModelFile, read_model_file
 from radiopipe.study.pipeline import RUN_ENTRIES
-from radiopipe.study.predict_inputs import as_manifest, extraction_pipeline, is_table
-from radiopipe.study.predict_report import Application
+from radiopipe.study.prediction.inputs import as_manifest, extraction_pipeline, is_table
+from radiopipe.study.prediction.report import Application
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def predict(
         table = read_table(source, outcomes, column, encoding)
     else:
         from radiopipe.study.extract import extract
-        from radiopipe.study.predict_sheets import outlines
+        from radiopipe.study.prediction.sheets import outlines
 
         pipeline = extraction_pipeline(stored, column, source)
         with as_manifest(source, pipeline) as manifest:
@@ -72,7 +72,7 @@ def predict(
         results = write_results(study, draft, render=report)
         if report:
             from radiopipe.report.sheets import write_sheets
-            from radiopipe.study.predict_sheets import Sheets
+            from radiopipe.study.prediction.sheets import Sheets
 
             model, x = application.models[application.primary].model, application.inputs[application.primary]
             details = Sheets(model, x, table.case_ids, application.warnings, pictures)

@@ -12,9 +12,9 @@ from radiopipe.cohort.sheets import write_sheet
 from radiopipe.errors import InputError
 from radiopipe.files import atomic_path
 from radiopipe.progress import track
-from radiopipe.study.scan_names import name_parts
-from radiopipe.study.scan_pairs import Pair, Pairing
-from radiopipe.study.scan_survey import FoundImage, survey
+from radiopipe.study.scanning.names import name_parts
+from radiopipe.study.scanning.pairs import Pair, Pairing
+from radiopipe.study.scanning.survey import FoundImage, survey
 
 _ALWAYS = ("case_id", "patient_id", "image", "mask", "label")
 

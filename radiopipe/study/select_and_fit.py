@@ -12,12 +12,12 @@ from radiopipe.report.document import Section
 from radiopipe.report.results import write_results
 from radiopipe.report.rivals import check_rivals
 from radiopipe.study.finished import Finished
-from radiopipe.study.fit_cohort import load_cohort
-from radiopipe.study.fit_models import Development
-from radiopipe.study.fit_plan import plan_sets
-from radiopipe.study.fit_report import build_study
-from radiopipe.study.fit_validation import check_further, validate_further
-from radiopipe.study.model_file import write_model_file
+from radiopipe.study.fitting.cohort import load_cohort
+from radiopipe.study.fitting.model_file import write_model_file
+from radiopipe.study.fitting.models import Development
+from radiopipe.study.fitting.plan import plan_sets
+from radiopipe.study.fitting.report import build_study
+from radiopipe.study.fitting.validation import check_further, validate_further
 from radiopipe.study.pipeline import RUN_ENTRIES, PipelineLike, load_pipeline
 
 

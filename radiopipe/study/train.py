@@ -21,8 +21,8 @@ from radiopipe.report.document import Section
 from radiopipe.study.pipeline import Pipeline, PipelineLike, load_pipeline
 
 if TYPE_CHECKING:
-    from radiopipe.study.train_cohort import Cohort
-    from radiopipe.study.train_testing import Tested
+    from radiopipe.study.training.cohort import Cohort
+    from radiopipe.study.training.testing import Tested
 
 log = logging.getLogger(__name__)
 WORK = ".draft-training"  # unfinished training, inside the output folder
@@ -66,10 +66,10 @@ def train(
     require_extra("deep", "Training", "torch", "timm", "safetensors")
     # PyTorch reads this at its first allocation. Huge pages halve the time of a step with large tensors.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    from radiopipe.study.train_cohort import split_cohort
-    from radiopipe.study.train_patches import judge_patches
-    from radiopipe.study.train_report import training_sections, write_training_report
-    from radiopipe.study.train_testing import compare_networks
+    from radiopipe.study.training.cohort import split_cohort
+    from radiopipe.study.training.patches import judge_patches
+    from radiopipe.study.training.report import training_sections, write_training_report
+    from radiopipe.study.training.testing import compare_networks
 
     cohort = split_cohort(read_manifest(manifest, encoding), pipeline)
     folders = {name: output / safe_name(name) for name in pipeline.networks}
@@ -133,8 +133,8 @@ def _check_providers(pipeline: Pipeline) -> None:
 def _check_inputs(cohort: "Cohort", networks: dict[str, NetworkSettings], folders: dict[str, Path]) -> None:
     """Find now what would stop a later network, hours in."""
     from radiopipe.networks.network import reproducible
-    from radiopipe.study.train_cohort import require_columns
-    from radiopipe.study.train_network import starting_points
+    from radiopipe.study.training.cohort import require_columns
+    from radiopipe.study.training.network import starting_points
 
     for name, settings in networks.items():
         inputs = build_inputs(settings.input)
@@ -152,9 +152,9 @@ def _train_all(
     cohort: "Cohort", networks: dict[str, NetworkSettings], seed: int, folders: dict[str, Path], work: Path
 ) -> tuple[list["Tested"], dict[str, str]]:
     from radiopipe.networks.store import TrainedNetwork
-    from radiopipe.study.train_cohort import Decoded
-    from radiopipe.study.train_network import train_network
-    from radiopipe.study.train_testing import score_test_cases
+    from radiopipe.study.training.cohort import Decoded
+    from radiopipe.study.training.network import train_network
+    from radiopipe.study.training.testing import score_test_cases
 
     tested = []
     failed: dict[str, str] = {}

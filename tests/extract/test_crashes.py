@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from radiopipe import InputError
-from radiopipe.study.cache import Cache
-from radiopipe.study.cluster import _run_batch
-from radiopipe.study.runner import Job
+from radiopipe.study.extraction.cache import Cache
+from radiopipe.study.extraction.cluster import _run_batch
+from radiopipe.study.extraction.runner import Job
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 

@@ -16,8 +16,8 @@ from radiopipe import limits
 from radiopipe.cli.main import app
 from radiopipe.cohort.manifest import read_manifest
 from radiopipe.cohort.table import read_table
+from radiopipe.study.extraction.plan import plan_steps
 from radiopipe.study.pipeline import load_pipeline, shipped_pipelines
-from radiopipe.study.plan import plan_steps
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "data_manifests/README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from radiopipe import InputError
-from radiopipe.study.model_file import read_model_file
+from radiopipe.study.fitting.model_file import read_model_file
 from radiopipe.synthetic.tables import make_features
 
 IDS = [f"case{row:05d}" for row in range(120)]

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 import radiopipe
 from radiopipe import InputError
-from radiopipe.study.fit_validation import shuffle_by_patient
+from radiopipe.study.fitting.validation import shuffle_by_patient
 from radiopipe.synthetic.tables import make_features, write_table
 
 TWO_PROVIDERS = [f"{provider}.f{column}" for column in range(10) for provider in ("a", "b")]

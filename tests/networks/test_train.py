@@ -42,7 +42,7 @@ def trained(manifest, tmp_path_factory):
 def no_drawing(monkeypatch, request):
     """Drawing takes longer than training these networks, so only the tests of `run` do it."""
     if "through_run" not in request.node.name:
-        monkeypatch.setattr("radiopipe.study.train_report.write_document", lambda *_: None)
+        monkeypatch.setattr("radiopipe.study.training.report.write_document", lambda *_: None)
 
 
 @pytest.fixture
@@ -216,7 +216,7 @@ def test_bad_input_is_refused_before_any_training(manifest, tmp_path, epochs, ne
 
 
 def test_a_cohort_that_outgrows_memory_is_refused(manifest, tmp_path, monkeypatch):
-    monkeypatch.setattr("radiopipe.study.train_cohort.memory_bytes", lambda: 3 * 10 * 11 * 16 * 16 * 4)
+    monkeypatch.setattr("radiopipe.study.training.cohort.memory_bytes", lambda: 3 * 10 * 11 * 16 * 16 * 4)
     with pytest.raises(InputError, match="only 10 of the 42 cases fit"):
         train(manifest, tmp_path)
 

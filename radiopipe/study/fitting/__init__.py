@@ -1,0 +1,1 @@
+"""The parts of `select-and-fit`, and the model file that it leaves for `predict`."""

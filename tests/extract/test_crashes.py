@@ -48,7 +48,8 @@ def test_a_case_that_hangs_fails_alone(study):
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill -9"])
 def test_an_interrupted_run_resumes_to_the_same_bytes(study, stop):
     study.rows["c3"]["act"] = "wait"
-    process = study.start("-j", "1")
+    # A shell makes its background jobs ignore Ctrl-C, and the tests may be one of those.
+    process = study.start("-j", "1", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     worker = study.wait_for_case("c3")
     if stop == "ctrl-c":
         os.killpg(process.pid, signal.SIGINT)
@@ -69,7 +70,8 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(study, stop):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a process along with its parent")
 def test_a_worker_stuck_in_compiled_code_ends_with_its_parent(study):
     study.rows["c0"]["act"] = "spin"
-    process = study.start("-j", "1")
+    # A shell makes its background jobs ignore Ctrl-C, and the tests may be one of those.
+    process = study.start("-j", "1", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     worker = psutil.Process(study.wait_for_case("c0"))
     process.kill()
     try:

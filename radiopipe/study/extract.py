@@ -14,7 +14,7 @@ from radiopipe import limits
 from radiopipe.cohort.cells import column_key
 from radiopipe.cohort.manifest import Manifest, read_manifest, with_label_as_segment
 from radiopipe.cohort.table import read_record, record_path, repeats_path
-from radiopipe.errors import InputError, listing
+from radiopipe.errors import InputError, listing, require_extra
 from radiopipe.files import check_output_folder, output_folder, safe_name
 from radiopipe.progress import track
 from radiopipe.providers.base import Provider
@@ -71,6 +71,8 @@ def extract(
     beside the output, so the same call resumes after an interruption.
     """
     limits.check_jobs(jobs, time_limit)
+    if cluster:
+        require_extra("cluster", "--cluster", "distributed")
     output, settings = Path(output), load_pipeline(pipeline)
     providers = settings.build_providers()
     cohort = read_cohort(manifest, settings, encoding)

@@ -4,7 +4,7 @@ import multiprocessing
 import threading
 from collections.abc import Iterator, Sequence
 
-from radiopipe.errors import InputError, require_extra
+from radiopipe.errors import InputError
 from radiopipe.study.extraction.cache import code_identity
 from radiopipe.study.extraction.runner import Job, Outcome
 from radiopipe.study.extraction.workers import Batch, Worker, run_batches
@@ -16,7 +16,6 @@ def run_on_cluster(
     job: Job, batches: Sequence[Batch], address: str, time_limit_s: float
 ) -> Iterator[Outcome]:
     """Each case's outcome. The scheduler gives the cases of a lost worker to another."""
-    require_extra("cluster", "--cluster", "distributed")
     from distributed import Client
     from joblib import Parallel, delayed, parallel_config
     from joblib._dask import DaskDistributedBackend

@@ -1,4 +1,4 @@
-"""The look of all figures, the two general kinds, and saving them."""
+"""The look of all figures, a general bar chart, and saving them."""
 
 import re
 import warnings
@@ -12,8 +12,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike
 from PIL import Image
 
 from radiopipe.report.document import TEXT_WIDTH, Chart
@@ -109,23 +107,6 @@ def wrapped(name: str, width: int, lines: int = 2) -> str:
         found.append(rest[:cut])
         rest = rest[cut:]
     return "\n".join([*found, rest])
-
-
-def line_chart(
-    name: str, caption: str, series: Mapping[str, tuple[ArrayLike, ArrayLike]], x: str, y: str
-) -> Chart:
-    """Named lines, such as loss curves: each of `series` is its x and y values."""
-
-    def draw(figure: Figure) -> None:
-        axes = plot_area(figure, x, y, len(series), left=0.62)
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        styled = zip(series.items(), line_styles(), strict=False)
-        add_key(
-            figure,
-            [(axes.plot(*values, **style)[0], shortened(label, 44)) for (label, values), style in styled],
-        )
-
-    return Chart(name, caption, draw, plot_size(len(series), height=2.5))
 
 
 def bar_chart(

@@ -75,11 +75,12 @@ class Results(Evaluation):
     def summary(self) -> str:
         """A few lines for the terminal."""
         study, lines = self.study, []
+        area = "macro-AUC" if len(class_names(study)) > 2 else "AUC"
         for model in study.models:
             for part, judged in self.judged[model.name].items():
                 if part == "test" or model is self.primary:
                     cases = f"{part_name(study, part).lower()} (n = {len(judged.rows):,})"
-                    lines.append(f"{model.name}, {cases}: AUC {with_interval(judged.performance['auc'])}")
+                    lines.append(f"{model.name}, {cases}: {area} {with_interval(judged.performance['auc'])}")
         if isinstance(self.primary.cutoff, float):
             lines.append(f"At or above {cutoff_text(self.primary)}: {class_names(study)[1]}.")
             if self.headline:

@@ -39,12 +39,6 @@ def auc_rows(truth: ArrayLike, scores: ArrayLike) -> NDArray:
     return wins / (positives * negatives)
 
 
-def macro_auc(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The mean one-vs-rest AUC of the classes present. `labels` count from 0; `scores`: (cases, classes)."""
-    labels, scores = np.asarray(labels), np.asarray(scores)
-    return float(np.mean([auc(labels == k, scores[:, k]) for k in np.unique(labels)]))
-
-
 def counts_above(truth: NDArray, scores: NDArray, weights: NDArray | None = None) -> tuple[NDArray, ...]:
     """The distinct scores, descending, and the positive and negative cases at or above each.
 

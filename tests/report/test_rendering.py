@@ -12,7 +12,7 @@ from PIL import Image
 
 import radiopipe
 from radiopipe.cohort.sheets import write_sheet
-from radiopipe.report.charts import line_chart
+from radiopipe.report.charts import bar_chart
 from radiopipe.report.document import Picture, Section
 from radiopipe.report.results import write_results
 from radiopipe.report.settings import ReportSettings
@@ -99,7 +99,7 @@ def wordy(study_of, tmp_path_factory):
         limits=[words[:200]] * 4,
         left_out={words[:120]: 90},
     )
-    curve = line_chart("../loss", ODD[0], {ODD[1]: ([1, 2], [2, 1])}, "Epoch", "Loss")
+    curve = bar_chart("../loss", ODD[0], {ODD[1]: 2}, "Loss")
     study.sections.append(Section(ODD[0], [curve, Picture("../loss", "Grad-CAM.", grey_png(), 2)]))
     folder = tmp_path_factory.mktemp("wordy")
     write_results(study, folder)

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 from statsmodels.stats.multitest import multipletests
 
-from radiopipe.stats.auc import auc, auc_rows, average_precision, macro_auc, weighted_auc
+from radiopipe.stats.auc import auc, auc_rows, average_precision, weighted_auc
 from radiopipe.stats.cutoffs import choose_cutoff
 from radiopipe.stats.delong import Area, auc_estimate, corrected, paired_test
 from radiopipe.stats.estimate import Z
@@ -165,7 +165,7 @@ def test_several_classes_match_scikit_learn_and_skip_an_empty_one():
         value, low, high = found[f"{average}_auc"]
         assert low < value < high
         assert value == pytest.approx(roc_auc_score(truth, scores, average=average))
-    assert macro_auc(labels, scores) == found["auc"].value
+    assert found["auc"] == found["macro_auc"]
     each = [one["auc"].value for one in found.classes.values()]
     assert each == pytest.approx(roc_auc_score(truth, scores, average=None))
 

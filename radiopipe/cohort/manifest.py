@@ -9,7 +9,7 @@ from pathlib import Path
 from radiopipe.cohort.cells import MISSING_NUMBER, column_key, is_missing, one_spelling, parse_number
 from radiopipe.cohort.digests import digest_files, digest_texts
 from radiopipe.cohort.sheets import ID_COLUMNS, Sheet, read_sheet
-from radiopipe.errors import InputError, listing
+from radiopipe.errors import InputError, listing, suggestion
 
 REPEAT_MASKS = ("mask_repeat", "mask_reader2")
 
@@ -49,6 +49,14 @@ class Row:
         """A copy with some cells replaced."""
         changed = {**self.cells, **{column_key(name): text for name, text in cells.items()}}
         return replace(self, cells=changed, cells_read=set(), paths_read=set())
+
+    def with_repeat(self, lesion: str, repeat: str) -> "Row":
+        """A copy with the mask and segment of the column `repeat` in the place of the lesion's."""
+        return self.with_cells({lesion: self.cell(repeat), f"{lesion}_segment": self.segment(repeat) or ""})
+
+    def has_paths(self, column: str) -> bool:
+        """Whether a cell names any file or folder."""
+        return bool(self.cell(column).strip('|" '))
 
     def paths(self, column: str) -> list[Path]:
         """The files or folders that a cell names, joined by `|`."""
@@ -113,6 +121,13 @@ class Manifest:
         """Whether the sheet has this column, in any letter case or spacing."""
         return self.rows[0].has(column)
 
+    def require(self, *columns: str) -> None:
+        """Refuse a manifest that lacks one of these columns."""
+        for column in columns:
+            if not self.has(column):
+                hint = suggestion(column, filter(None, self.columns))
+                raise InputError(f"{self.path}: no column '{column}'. {hint}")
+
     def column(self, name: str) -> list[str]:
         """Each case's cell; empty where it is blank or NA, or the column is absent."""
         return [row.cell(name) for row in self.rows]
@@ -135,8 +150,8 @@ def read_manifest(path: str | Path, encoding: str | None = None, *, check_ids: b
         rows.append(Row(texts[id_index], "", cells, folder, number, sheet.decimal))
     if column_key(id_column) == "image":
         rows = _name_by_path(rows)
-    if check_ids and (problems := id_problems((row.number, row.case_id) for row in rows)):
-        raise InputError("\n".join(f"{sheet.path}: {problem}" for problem in problems[:10]))
+    if check_ids:
+        refuse_bad_ids(sheet.path, ((row.number, row.case_id) for row in rows))
     return Manifest(sheet.path, sheet.columns, _group_patients(rows))
 
 
@@ -153,6 +168,12 @@ def id_problems(numbered_ids: Iterable[tuple[int, str]]) -> list[str]:
         for case_id, numbers in rows_of.items()
         if len(numbers) > 1
     ]
+
+
+def refuse_bad_ids(path: Path, numbered_ids: Iterable[tuple[int, str]]) -> None:
+    """Raise the first `id_problems` of a sheet, if it has any."""
+    if problems := id_problems(numbered_ids):
+        raise InputError("\n".join(f"{path}: {problem}" for problem in problems[:10]))
 
 
 def with_label_as_segment(manifest: Manifest) -> Manifest:

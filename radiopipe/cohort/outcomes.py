@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from radiopipe.cohort.cells import column_key, is_missing
-from radiopipe.cohort.manifest import id_problems
+from radiopipe.cohort.manifest import refuse_bad_ids
 from radiopipe.cohort.sheets import ID_COLUMNS, Sheet
 from radiopipe.errors import InputError, listing
 
@@ -23,8 +23,7 @@ def join_outcomes(table: "FeatureTable", sheet: Sheet, label: str) -> "FeatureTa
     label = sheet.require(label)
     id_column = sheet.find(*ID_COLUMNS, "patient_id") or sheet.columns[0]
     id_index, rows = sheet.columns.index(id_column), list(sheet.rows())
-    if problems := id_problems((number, cells[id_index]) for number, cells in rows):
-        raise InputError("\n".join(f"{sheet.path}: {problem}" for problem in problems[:10]))
+    refuse_bad_ids(sheet.path, ((number, cells[id_index]) for number, cells in rows))
     row_of = {cells[id_index]: cells for _, cells in rows}
     choices = [table.case_ids, table.patient_ids][:: -1 if column_key(id_column) == "patientid" else 1]
     keys = max(choices, key=lambda ids: sum(key in row_of for key in ids))

@@ -4,6 +4,7 @@ import csv
 import json
 import logging
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ logger = logging.getLogger(__name__)
 Lines = Iterator[tuple[int, list[str]]]  # row number as a spreadsheet shows it, and the cells
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 ID_COLUMNS = ("case_id", "id", "case_name", "case")
+UNNAMED = re.compile(r"(Unnamed: \d+)?")  # the row numbers that pandas and R write
 _HEADER_WORDS = {column_key(name) for name in (*ID_COLUMNS, "patient_id", "image", "mask", "label")}
 _SUMMARY_ROWS = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
 _SAMPLE_ROWS = 40  # enough to see past any title to the header

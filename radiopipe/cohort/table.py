@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from radiopipe.cohort.cells import AmbiguousNumber, column_key, is_missing, one_spelling, parse_number
-from radiopipe.cohort.manifest import id_problems
-from radiopipe.cohort.sheets import ID_COLUMNS, Sheet, read_sheet
+from radiopipe.cohort.manifest import refuse_bad_ids
+from radiopipe.cohort.sheets import ID_COLUMNS, UNNAMED, Sheet, read_sheet
 from radiopipe.errors import InputError, listing
 from radiopipe.files import read_json
 
@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 META = "meta."
 _ROLES = ("patient_id", "split", "site")
 _NEVER_FEATURES = {column_key(name) for name in (*ID_COLUMNS, *_ROLES, "label", "image", "mask", "index")}
-_UNNAMED = re.compile(r"(Unnamed: \d+)?")  # the row numbers that pandas and R write
 _PYRADIOMICS_FEATURE = re.compile(r"_(shape|shape2D|firstorder|glcm|glrlm|glszm|gldm|ngtdm)_")
 
 
@@ -103,8 +102,7 @@ def read_table(
     is_feature = _feature_flags(sheet, id_index, label, record)
     numbers, texts, features, values = _read_cells(sheet, is_feature)
     case_ids = [str(number - sheet.header_row) for number in numbers] if id_index is None else texts[id_index]
-    if problems := id_problems(zip(numbers, case_ids, strict=True)):
-        raise InputError("\n".join(f"{sheet.path}: {problem}" for problem in problems[:10]))
+    refuse_bad_ids(sheet.path, zip(numbers, case_ids, strict=True))
     meta = {
         sheet.columns[index].removeprefix(META): ["" if is_missing(cell) else cell for cell in cells]
         for index, cells in texts.items()
@@ -162,7 +160,7 @@ def _feature_flags(sheet: Sheet, id_index: int | None, label: str, record: dict[
     reserved = _NEVER_FEATURES | {column_key(label)}
 
     def is_feature(name: str) -> bool:
-        if _UNNAMED.fullmatch(name) or column_key(name) in reserved or name.lower().startswith(META):
+        if UNNAMED.fullmatch(name) or column_key(name) in reserved or name.lower().startswith(META):
             return False
         if record:
             return name.partition(".")[0] in record["providers"] and "." in name

@@ -15,10 +15,10 @@ from radiopipe.modelling.classifiers import Linear
 from radiopipe.modelling.cleaning import without_overflow
 from radiopipe.modelling.fold import Data
 from radiopipe.modelling.logits import to_probabilities
-from radiopipe.modelling.nested import find_cutoffs
 from radiopipe.modelling.search import Search
 from radiopipe.modelling.settings import EvaluationSettings, ModelSettings
 from radiopipe.settings import validate
+from radiopipe.stats.cutoffs import find_cutoffs
 
 
 class ForwardAnovaLogistic(ClassifierMixin, BaseEstimator):

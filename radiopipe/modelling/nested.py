@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radiopipe.modelling.fusion import Learner
-from radiopipe.modelling.newton import class_targets
-from radiopipe.stats.cutoffs import choose_cutoff
+from radiopipe.stats.cutoffs import find_cutoffs
 from radiopipe.stats.settings import CutoffRule
 
 
@@ -19,12 +18,6 @@ class Nested:
     probabilities: NDArray
     cutoffs: NDArray
     frequency: dict[str, float]  # the share of outer folds that picked each feature, highest first
-
-
-def find_cutoffs(labels: NDArray, probabilities: NDArray, rule: CutoffRule) -> NDArray:
-    """One cutoff for each score: the positive class's, or each class's against the rest."""
-    targets = class_targets(labels, max(probabilities.shape[1], 2))
-    return np.array([choose_cutoff(*pair, rule) for pair in zip(targets, probabilities.T, strict=True)])
 
 
 def cross_validate(learner: Learner, labels: NDArray, folds: NDArray, rule: CutoffRule) -> Nested:

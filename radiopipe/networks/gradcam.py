@@ -1,11 +1,8 @@
 """Grad-CAM (Selvaraju et al., 2017): where a network found its evidence for a class."""
 
-from io import BytesIO
-
 import numpy as np
 import torch
 from matplotlib import colormaps
-from PIL import Image as Picture
 from torch import Tensor
 
 from radiopipe.imaging.crops import grey_limits, resize, to_unit
@@ -57,10 +54,3 @@ def explain(networks: list[Network], arrays: Arrays, pictures: np.ndarray, score
     sample = int(scores[:, target].argmax())
     one = {name: array[sample : sample + 1] for name, array in arrays.items()}
     return overlay(pictures[sample], np.mean([gradcam(network, one, target) for network in networks], axis=0))
-
-
-def as_png(rgb: np.ndarray) -> bytes:
-    """An overlay as a file's content."""
-    stream = BytesIO()
-    Picture.fromarray(rgb).save(stream, "png", compress_level=1)
-    return stream.getvalue()

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from radiopipe.cohort.manifest import Row
 from radiopipe.errors import InputError, require_extra
+from radiopipe.imaging.preview import png_bytes
 from radiopipe.networks.methods import describe_training
 from radiopipe.networks.record import Record, read_record
 from radiopipe.networks.registry import build_inputs
@@ -91,11 +92,11 @@ class NetworkProvider(Provider[NetworkProviderSettings]):
             scores = np.mean([outputs[index][0] for index in scorers], axis=0)
             features = {column: float(scores[:, code].mean()) for column, code in self.score_columns.items()}
             if self.settings.gradcam:
-                from radiopipe.networks.gradcam import as_png, explain
+                from radiopipe.networks.gradcam import explain
 
                 networks = [self.trained.member(index) for index in scorers]
                 case.attach(
-                    "gradcam.png", as_png(explain(networks, arrays, self.inputs.picture(arrays), scores))
+                    "gradcam.png", png_bytes(explain(networks, arrays, self.inputs.picture(arrays), scores))
                 )
         else:
             case.note(f"'{self.name}' gives no score, because its one network trained on this patient.")

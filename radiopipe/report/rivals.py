@@ -13,7 +13,7 @@ from radiopipe.cohort.cells import NO, YES, column_key, decimal_mark, is_missing
 from radiopipe.cohort.splits import patient_folds
 from radiopipe.errors import InputError, listing, suggestion
 from radiopipe.report.study import Cases, Model, Predictions, Study, calls_of
-from radiopipe.stats.cutoffs import choose_cutoff, class_cutoffs
+from radiopipe.stats.cutoffs import find_cutoffs
 from radiopipe.stats.settings import CutoffRule, IntervalSettings
 
 logger = logging.getLogger(__name__)
@@ -175,9 +175,7 @@ def _fewest_patients(cases: Cases, rows: NDArray) -> int:
 
 
 def _cutoff(labels: NDArray, values: NDArray, rule: CutoffRule) -> NDArray:
-    if values.ndim == 1:
-        return np.array(choose_cutoff(labels == 1, values, rule))
-    return np.array(class_cutoffs(labels, values, rule))
+    return find_cutoffs(labels, values.reshape(len(values), -1), rule).reshape(values.shape[1:])
 
 
 def _any_of(name: str, members: list[Model]) -> Model:

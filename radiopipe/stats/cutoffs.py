@@ -22,9 +22,12 @@ def choose_cutoff(truth: ArrayLike, scores: ArrayLike, rule: CutoffRule = "youde
     return _just_below(levels, int(np.flatnonzero(gain == gain.max())[-1]))
 
 
-def class_cutoffs(labels: ArrayLike, scores: NDArray, rule: CutoffRule = "youden") -> list[float]:
-    """A one-vs-rest cutoff for each column of `scores` (cases, classes). `labels` count from 0."""
-    return [choose_cutoff(np.asarray(labels) == k, column, rule) for k, column in enumerate(scores.T)]
+def find_cutoffs(labels: NDArray, scores: NDArray, rule: CutoffRule) -> NDArray:
+    """A cutoff for each column of `scores`: class 1's if it is alone, or each class's against the rest."""
+    codes = [1] if scores.shape[1] == 1 else range(scores.shape[1])
+    return np.array(
+        [choose_cutoff(labels == k, column, rule) for k, column in zip(codes, scores.T, strict=True)]
+    )
 
 
 def _just_below(levels: NDArray, index: int) -> float:

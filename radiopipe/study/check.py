@@ -11,7 +11,7 @@ import numpy as np
 from radiopipe import limits
 from radiopipe.cohort.cells import plain_value
 from radiopipe.cohort.labels import OutcomeSettings, encode_labels
-from radiopipe.cohort.manifest import Manifest, id_problems, read_manifest, with_label_as_segment
+from radiopipe.cohort.manifest import Manifest, id_problems
 from radiopipe.cohort.splits import assign_splits
 from radiopipe.errors import InputError, listing
 from radiopipe.files import check_output_folder, output_folder
@@ -19,6 +19,7 @@ from radiopipe.networks.registry import build_inputs
 from radiopipe.progress import track
 from radiopipe.report.contact_sheet import PAGE, CaseCard, outliers, write_contact_sheet
 from radiopipe.study.check_case import Inspection, Inspector, Reader
+from radiopipe.study.extract import read_cohort
 from radiopipe.study.extraction.plan import plan_steps
 from radiopipe.study.extraction.workers import run_batches, start_workers
 from radiopipe.study.pipeline import Pipeline, PipelineLike, load_pipeline
@@ -68,8 +69,7 @@ def check(
     The folder `output` defaults to the manifest's name with `-check`, in the current folder.
     """
     settings = load_pipeline(pipeline)
-    cohort = read_manifest(manifest, encoding, check_ids=False)
-    cohort = with_label_as_segment(cohort) if settings.is_parameter_file else cohort
+    cohort = read_cohort(manifest, settings, encoding, check_ids=False)
     folder = Path(output or f"{cohort.path.stem}-check")
     check_output_folder(folder)
     general, warnings = id_problems((row.number, row.case_id) for row in cohort.rows), list[str]()
@@ -181,8 +181,8 @@ def _check_copies(
     """One scan under two patients' IDs can fall on both sides of a split."""
     rows_of = defaultdict(list)
     for row, each in zip(cohort.rows, found, strict=True):
-        for column, digest in list(each.hashes.items())[:1]:
-            rows_of[digest, row.companion(column, "series")].append(row)
+        for digest in list(each.hashes.values())[:1]:
+            rows_of[digest].append(row)
     for rows in rows_of.values():
         if len({row.patient_id for row in rows}) > 1:
             is_split = len({row.cell("split").lower() for row in rows}) > 1

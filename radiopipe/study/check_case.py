@@ -76,9 +76,7 @@ def _inspect(case: Case, readers: Sequence[Reader]) -> Inspection:
             case.cell, REPEAT_MASKS if reader.masks[:1] == readers[0].masks[:1] != [] else ()
         ):
             lesion = reader.masks[0]
-            row = case.row.with_cells(
-                {lesion: case.cell(repeat), f"{lesion}_segment": case.row.segment(repeat) or ""}
-            )
+            row = case.row.with_repeat(lesion, repeat)
             _inspect_inputs(replace(case, row=row), reader, found, {lesion: repeat})
     if readers and case.cell(REFERENCE) and not any(title.startswith(REFERENCE) for title in found.views):
         _inspect_inputs(case, Reader(readers[0].images[:1], [REFERENCE]), found)

@@ -106,13 +106,16 @@ def extract(
     failed = {
         row.case_id: collector.failed[row.case_id] for row in cohort.rows if row.case_id in collector.failed
     }
-    notes = {case_id: texts for case_id, texts in sorted(collector.notes.items()) if texts}
-    return Extraction(output, len(cohort.rows) - len(failed), features, collector.reused, failed, notes)
+    return Extraction(
+        output, len(cohort.rows) - len(failed), features, collector.reused, failed, collector.notes
+    )
 
 
-def read_cohort(manifest: str | Path, pipeline: Pipeline, encoding: str | None = None) -> Manifest:
+def read_cohort(
+    manifest: str | Path, pipeline: Pipeline, encoding: str | None = None, *, check_ids: bool = True
+) -> Manifest:
     """Read a manifest, or a pyradiomics batch sheet where that comes with a pyradiomics parameter file."""
-    cohort = read_manifest(manifest, encoding)
+    cohort = read_manifest(manifest, encoding, check_ids=check_ids)
     return with_label_as_segment(cohort) if pipeline.is_parameter_file else cohort
 
 
@@ -141,7 +144,7 @@ def _holds_cases(table: Path) -> bool:
 
 def _carried_columns(pipeline: Pipeline, manifest: Manifest) -> list[str]:
     """The manifest columns that later steps need, beside those that the table always has."""
-    needed = [rule.column for rule in pipeline.exclude if not rule.optional] + pipeline.evaluation.readers
+    needed = pipeline.needed_columns
     if missing := [name for name in needed if not manifest.has(name)]:
         logger.warning(
             f"{manifest.path} has no column {listing(missing)}. Fitting will need it, from --outcomes."

@@ -110,6 +110,11 @@ class Pipeline(Settings):
                     raise ValueError(f"feature_sets.{name}: there is no provider '{prefix}'. {hint}")
         return self
 
+    @property
+    def needed_columns(self) -> list[str]:
+        """The columns beside the outcome that fitting cannot do without."""
+        return [rule.column for rule in self.exclude if not rule.optional] + self.evaluation.readers
+
     def build_providers(self) -> "list[Provider[Any]]":
         """The providers, with their settings checked."""
         from radiopipe.providers.registry import build_provider

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from radiopipe import limits
 from radiopipe.cohort.labels import encode_labels
-from radiopipe.errors import InputError, suggestion
+from radiopipe.errors import InputError
 from radiopipe.files import MODEL_FILE, check_output_folder
 from radiopipe.study.extract import Extraction, extract, read_cohort
 from radiopipe.study.pipeline import RUN_ENTRIES, Pipeline, PipelineLike, load_pipeline
@@ -66,15 +66,7 @@ def _check_first(manifest: str | Path, output: Path, pipeline: Pipeline, encodin
     """Find now what would otherwise stop the run only after hours of training and extraction."""
     pipeline.build_providers()
     cohort, column = read_cohort(manifest, pipeline, encoding), pipeline.outcome.column
-    for name in [
-        column,
-        *pipeline.evaluation.readers,
-        *(r.column for r in pipeline.exclude if not r.optional),
-    ]:
-        if not cohort.has(name):
-            raise InputError(
-                f"{cohort.path}: no column '{name}'. {suggestion(name, filter(None, cohort.columns))}"
-            )
+    cohort.require(column, *pipeline.needed_columns)
     encode_labels(cohort.column(column), pipeline.outcome, cohort.path)
     check_output_folder(output, RUN_ENTRIES, MODEL_FILE)
 

@@ -1,7 +1,6 @@
 """The sheet that `compare` reads: a row for each case, and a column for each reader or model."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,15 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radiopipe.cohort.cells import NO, YES, column_key, plain_value
-from radiopipe.cohort.manifest import id_problems
-from radiopipe.cohort.sheets import ID_COLUMNS, Sheet
+from radiopipe.cohort.manifest import refuse_bad_ids
+from radiopipe.cohort.sheets import ID_COLUMNS, UNNAMED, Sheet
 from radiopipe.errors import InputError, listing, suggestion
 from radiopipe.report.rivals import as_numbers, cell_text, find_column, read_column
 
 logger = logging.getLogger(__name__)
 
 _ROLES = {column_key(name) for name in (*ID_COLUMNS, "patient_id", "label", "split", "site", "image", "mask")}
-_UNNAMED = re.compile(r"(Unnamed: \d+)?")  # the row numbers that pandas and R write
 
 
 @dataclass
@@ -49,8 +47,7 @@ def read_scores(sheet: Sheet, label: str) -> ScoreSheet:
     ids = (
         [str(number - sheet.header_row) for number in numbers] if id_column is None else cells.pop(id_column)
     )
-    if problems := id_problems(zip(numbers, ids, strict=True)):
-        raise InputError("\n".join(f"{sheet.path}: {problem}" for problem in problems[:10]))
+    refuse_bad_ids(sheet.path, zip(numbers, ids, strict=True))
     return ScoreSheet(sheet.path, ids, cells)
 
 
@@ -68,7 +65,7 @@ def score_columns(
         names = [_require(sheet, name, names) for name in chosen]
     else:
         taken = _ROLES | {column_key(name) for name in others}
-        names = [name for name in names if column_key(name) not in taken and not _UNNAMED.fullmatch(name)]
+        names = [name for name in names if column_key(name) not in taken and not UNNAMED.fullmatch(name)]
         names = [name for name in names if not name.lower().startswith("meta.")]
         if words := [
             name for name in names if name not in groups and not _is_scores(sheet.cells[name], classes)

@@ -133,12 +133,11 @@ def _check_providers(pipeline: Pipeline) -> None:
 def _check_inputs(cohort: "Cohort", networks: dict[str, NetworkSettings], folders: dict[str, Path]) -> None:
     """Find now what would stop a later network, hours in."""
     from radiopipe.networks.network import reproducible
-    from radiopipe.study.training.cohort import require_columns
     from radiopipe.study.training.network import starting_points
 
     for name, settings in networks.items():
         inputs = build_inputs(settings.input)
-        require_columns(cohort.manifest, *inputs.images(), *inputs.masks())
+        cohort.manifest.require(*inputs.images(), *inputs.masks())
         check_output_folder(folders[name], renews=NETWORK_FILE)
     untrained = [
         settings for name, settings in networks.items() if not (folders[name] / NETWORK_FILE).exists()

@@ -11,9 +11,10 @@ from radiopipe.modelling import search
 from radiopipe.modelling.explain import contributions, permutation_importance
 from radiopipe.modelling.fold import Data
 from radiopipe.modelling.fusion import Fusion
-from radiopipe.modelling.nested import cross_validate, find_cutoffs
+from radiopipe.modelling.nested import cross_validate
 from radiopipe.modelling.settings import Balance, Classifier, ModelSettings, Scaler, Selector
 from radiopipe.stats.auc import auc
+from radiopipe.stats.cutoffs import find_cutoffs
 from radiopipe.synthetic.tables import make_features
 
 SMALL = {"random_forest": {"n_estimators": 8}, "adaboost": {"n_estimators": 8}}

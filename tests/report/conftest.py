@@ -4,7 +4,7 @@ from scipy.special import expit, softmax
 
 from radiopipe.report.settings import ReportSettings
 from radiopipe.report.study import Cases, Linear, Model, Predictions, Selection, Study, Term
-from radiopipe.stats.cutoffs import choose_cutoff, class_cutoffs
+from radiopipe.stats.cutoffs import choose_cutoff, find_cutoffs
 
 NAMES = ["kinetics.ktrans_mean", "texture.original_glcm_Contrast", "texture.original_shape_MeshVolume"]
 
@@ -30,7 +30,8 @@ def make_study(signal=1.0, classes=("0", "1"), names=NAMES, size=185, cases_each
 
     def model(name, scores, **more):
         parts = {"cv": np.flatnonzero(~test), "test": np.flatnonzero(test)}
-        cutoff = (choose_cutoff if scores.ndim == 1 else class_cutoffs)(labels[~test], scores[~test])
+        training = labels[~test], scores[~test]
+        cutoff = choose_cutoff(*training) if scores.ndim == 1 else find_cutoffs(*training, "youden").tolist()
         predictions = {part: Predictions(rows, scores[rows]) for part, rows in parts.items()}
         predictions["cv"].folds = np.arange((~test).sum()) // 5 % 4
         return Model(name, predictions, cutoff, description="logistic regression", features=names, **more)

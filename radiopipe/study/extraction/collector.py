@@ -67,10 +67,15 @@ class Collector:
         self.manifest, self.providers = manifest, providers
         self.features, self.repeats = _Rows(providers), _Rows(providers)
         self.descriptions: dict[str, dict[str, Any]] = {}
-        self.notes: dict[str, list[str]] = {}
+        self._notes: dict[str, list[str]] = {}
         self.failed: dict[str, str] = {}
         self.reused = 0
         self._by_unit: dict[tuple[str, bool], str] = {}
+
+    @property
+    def notes(self) -> dict[str, list[str]]:
+        """Those of the cases that have any, by ID."""
+        return {case_id: notes for case_id, notes in sorted(self._notes.items()) if notes}
 
     def add(self, outcome: Outcome) -> None:
         case_id = outcome.case_id
@@ -80,7 +85,7 @@ class Collector:
         results = {name: outcome.results[name] for name in self.providers}
         self.reused += not outcome.computed
         self.features.add(case_id, {name: result.features for name, result in results.items()})
-        self.notes[case_id] = list(
+        self._notes[case_id] = list(
             dict.fromkeys(note for result in results.values() for note in result.notes)
         )
         self.descriptions[case_id] = {}
@@ -132,12 +137,11 @@ class Collector:
             ]
             for index, row in enumerate(rows)
         )
-        notes = {case_id: notes for case_id, notes in sorted(self.notes.items()) if notes}
         with ExitStack() as drafts:
             write_sheet(drafts.enter_context(atomic_path(output)), [*front, *columns, *back], lines)
             write_json(
                 drafts.enter_context(atomic_path(record_path(output))),
-                {**record, "notes": notes, "failed": dict(sorted(self.failed.items()))},
+                {**record, "notes": self.notes, "failed": dict(sorted(self.failed.items()))},
             )
             if self.repeats.rows:
                 self._write_repeats(drafts.enter_context(atomic_path(repeats_path(output))))

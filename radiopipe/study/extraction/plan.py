@@ -79,10 +79,7 @@ def plan_batches(rows: Sequence[Row], providers: Sequence[Provider[Any]]) -> Ite
         batch.append(row)
         if size > 1:
             held += sum(
-                _bytes(path)
-                for column in columns
-                if row.cell(column).strip('|" ')
-                for path in row.paths(column)
+                _bytes(path) for column in columns if row.has_paths(column) for path in row.paths(column)
             )
         if len(batch) == size or held > BATCH_BYTES:
             yield batch

@@ -49,9 +49,7 @@ class Job:
         lesions = [mask for step in self.steps for mask in step.provider.masks()[:1]]
         lesion = "mask" if case.row.has("mask") or not lesions else lesions[0]
         steps = [step for step in self.steps if column_key(lesion) in map(column_key, step.provider.masks())]
-        row = case.row.with_cells(
-            {lesion: case.cell(column), f"{lesion}_segment": case.row.segment(column) or ""}
-        )
+        row = case.row.with_repeat(lesion, column)
         (repeat,) = self._run(steps, [Case(row, images=case.images, masks=case.masks)], column)
         outcome.repeats[column] = repeat.results
         outcome.failure = repeat.failure and f"{column}: {repeat.failure}"

@@ -13,9 +13,10 @@ from radiopipe.modelling.combat import MIN_SITE_CASES
 from radiopipe.modelling.fold import Data
 from radiopipe.modelling.fusion import Fusion, GivenScores, Learner
 from radiopipe.modelling.model import Model
-from radiopipe.modelling.nested import Nested, cross_validate, find_cutoffs
+from radiopipe.modelling.nested import Nested, cross_validate
 from radiopipe.modelling.reliability import measure_reliability
 from radiopipe.modelling.search import Search
+from radiopipe.stats.cutoffs import find_cutoffs
 from radiopipe.stats.settings import CutoffRule
 from radiopipe.study.fitting.cohort import Cohort
 from radiopipe.study.fitting.plan import Part, Plan

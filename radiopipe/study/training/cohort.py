@@ -13,7 +13,7 @@ from radiopipe.cohort.exclusion import exclusion_reasons
 from radiopipe.cohort.labels import encode_labels
 from radiopipe.cohort.manifest import Manifest, Row
 from radiopipe.cohort.splits import assign_splits, join_by_image
-from radiopipe.errors import InputError, SetupError, listing, suggestion
+from radiopipe.errors import InputError, SetupError, listing
 from radiopipe.limits import memory_bytes, threads
 from radiopipe.networks.folds import Dataset
 from radiopipe.networks.registry import build_inputs
@@ -46,17 +46,10 @@ class Cohort:
         return sorted(rows, key=lambda row: row.case_id)
 
 
-def require_columns(manifest: Manifest, *columns: str) -> None:
-    """Refuse a manifest that lacks a column."""
-    for column in columns:
-        if not manifest.has(column):
-            raise InputError(f"{manifest.path}: no column '{column}'. {suggestion(column, manifest.columns)}")
-
-
 def split_cohort(manifest: Manifest, pipeline: Pipeline) -> Cohort:
     """The split that `select-and-fit` would make of the same cases."""
     outcome, source = pipeline.outcome, manifest.path
-    require_columns(manifest, outcome.column)
+    manifest.require(outcome.column)
     reasons = exclusion_reasons(
         pipeline.exclude,
         lambda name: manifest.column(name) if manifest.has(name) else None,
@@ -91,7 +84,7 @@ def split_cohort(manifest: Manifest, pipeline: Pipeline) -> Cohort:
 
 def _digest(row: Row, column: str) -> str:
     """Of a cell's files; empty where there are none."""
-    return row.digest(column) if row.cell(column).strip('|" ') and all(row.file_digests(column)) else ""
+    return row.digest(column) if row.has_paths(column) and all(row.file_digests(column)) else ""
 
 
 class Decoded:

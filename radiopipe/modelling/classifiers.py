@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radiopipe.errors import InputError, suggestion
-from radiopipe.modelling.logits import to_logits
 from radiopipe.modelling.newton import class_targets, fit_nested, log_loss, squared_hinge, suits_batch
+from radiopipe.modelling.portable import FORMS, Portable
 from radiopipe.modelling.recipes import Recipe
 
 _LOGISTIC = "linear_model:LogisticRegression"
@@ -48,8 +48,6 @@ MENU: dict[str, tuple[str, str, dict[str, Any]]] = {
     ),
 }
 _BATCHED = {"logistic": log_loss, "ridge": log_loss, "svm": squared_hinge}
-_LINEAR = {*_BATCHED, "elastic_net", "lda"}
-_SMALLEST_VOTE = 0.005  # a pure leaf says "very likely", not "certain"
 
 
 @dataclass(frozen=True)
@@ -63,25 +61,9 @@ class Linear:
         return x[:, : len(self.weights)] @ self.weights + self.intercept
 
 
-@dataclass(frozen=True)
-class Opaque:
-    """A fitted scikit-learn classifier that no formula describes."""
-
-    estimator: Any
-
-    def logits(self, x: NDArray) -> NDArray:
-        x = np.clip(x[:, : self.estimator.n_features_in_], -1e30, 1e30)  # trees work in single precision
-        if hasattr(self.estimator, "decision_function"):
-            return self.estimator.decision_function(x).reshape(len(x), -1)
-        probabilities = self.estimator.predict_proba(x)
-        # The softening keeps the order of very confident predictions, which a clip would lose.
-        softened = (probabilities + _SMALLEST_VOTE) / (1 + _SMALLEST_VOTE * probabilities.shape[1])
-        return to_logits(softened[:, 1:] if softened.shape[1] == 2 else softened)
-
-
 def fit_classifiers(
     recipe: Recipe, x: NDArray, labels: NDArray, classes: int, counts: Sequence[int], seed: int
-) -> Sequence[Linear | Opaque]:
+) -> Sequence[Linear | Portable]:
     """A classifier for each count. A count past the columns at hand gets them all."""
     counts = [min(count, x.shape[1]) for count in counts]
     x, labels, weights = _balanced(recipe, x, labels, seed) if x.size else (x, labels, None)
@@ -97,7 +79,7 @@ def fit_classifiers(
 
 def _fit_one(
     recipe: Recipe, x: NDArray, labels: NDArray, weights: NDArray | None, seed: int
-) -> Linear | Opaque:
+) -> Linear | Portable:
     from sklearn import config_context
 
     estimator = _estimator(recipe, x, seed)
@@ -111,9 +93,9 @@ def _fit_one(
                 f"The {MENU[recipe.classifier][0]} could not be fitted: {error} "
                 "Correct model.params, or choose another classifier."
             ) from error
-    if recipe.classifier in _LINEAR:
+    if recipe.classifier not in FORMS:
         return Linear(estimator.coef_.T, np.broadcast_to(estimator.intercept_, len(estimator.coef_)))
-    return Opaque(estimator)
+    return Portable.of(recipe.classifier, estimator, x)
 
 
 def _estimator(recipe: Recipe, x: NDArray, seed: int) -> Any:

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from radiopipe.modelling.classifiers import Linear, Opaque, fit_classifiers
+from radiopipe.modelling.classifiers import Linear, fit_classifiers
 from radiopipe.modelling.cleaning import Cleaned, clean, filled, medians
+from radiopipe.modelling.portable import Portable
 from radiopipe.modelling.ranking import SELECTORS, anova_f
 from radiopipe.modelling.recipes import SEES_SCALER, Recipe
 from radiopipe.modelling.redundancy import cosine_filter
@@ -49,7 +50,7 @@ class Path:
 
     columns: NDArray
     projection: Projection
-    classifiers: Sequence[Linear | Opaque]
+    classifiers: Sequence[Linear | Portable]
 
 
 class Fold:

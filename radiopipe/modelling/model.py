@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radiopipe.errors import InputError, listing
-from radiopipe.modelling.classifiers import Linear, Opaque
+from radiopipe.modelling.classifiers import Linear
 from radiopipe.modelling.cleaning import filled, without_overflow
 from radiopipe.modelling.combat import Combat
 from radiopipe.modelling.fold import Projection
 from radiopipe.modelling.logits import to_logits, to_probabilities
+from radiopipe.modelling.portable import Portable
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,10 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Nonlinear:
-    """A scikit-learn classifier between its scaling and its calibration."""
+    """A classifier between its scaling and its calibration."""
 
     projection: Projection
-    classifier: Opaque
+    classifier: Portable
     slope: float
     offset: NDArray
 
@@ -106,10 +107,10 @@ def score_names(member: str, width: int) -> list[str]:
 
 
 def in_raw_units(
-    projection: Projection, classifier: Linear | Opaque, slope: float, offset: NDArray
+    projection: Projection, classifier: Linear | Portable, slope: float, offset: NDArray
 ) -> Linear | Nonlinear:
     """Join scaling, classifier and calibration: into one formula, if the classifier is linear."""
-    if isinstance(classifier, Opaque):
+    if isinstance(classifier, Portable):
         return Nonlinear(projection, classifier, slope, offset)
     weights = slope * classifier.weights
     if projection.components is not None:

@@ -1,31 +1,23 @@
-"""A fitted model as plain JSON. A classifier that no formula describes goes beside it, in a skops file."""
+"""A fitted model as plain JSON. A classifier that no formula describes goes beside it, in a NumPy file."""
 
+import zlib
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
-from radiopipe.errors import InputError, listing
+from radiopipe.errors import InputError
 from radiopipe.files import safe_name
-from radiopipe.modelling.classifiers import Linear, Opaque
+from radiopipe.modelling.classifiers import Linear
 from radiopipe.modelling.combat import Combat
 from radiopipe.modelling.fold import Projection
 from radiopipe.modelling.model import Inputs, Model, Nonlinear
-
-# What the menu's classifiers hold beyond the types that skops trusts by itself.
-TRUSTED = {
-    "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
-    "sklearn.gaussian_process.kernels.ConstantKernel",
-    "sklearn.gaussian_process.kernels.Product",
-    "sklearn.gaussian_process.kernels.RBF",
-    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
-    "sklearn.tree._tree.Tree",
-}
+from radiopipe.modelling.portable import FORMS, Portable
 
 
 def dump_model(model: Model, folder: Path, name: str) -> dict[str, Any]:
-    """The model's entry in model.json. Any skops file is written under `folder`, named after `name`."""
+    """The model's entry in model.json. Any arrays file is written under `folder`, named after `name`."""
     entry: dict[str, Any] = {"inputs": _plain(model.inputs)}
     if model.combat is not None:
         entry["combat"] = _plain(model.combat)
@@ -49,10 +41,7 @@ def load_model(entry: dict[str, Any], folder: Path) -> Model:
     if linear := entry.get("linear"):
         head = Linear(np.array(linear["coefficients"], float).T, np.array(linear["intercept"], float))
     elif stored := entry.get("classifier"):
-        projection = Projection(**_arrays(stored["projection"]))
-        head = Nonlinear(
-            projection, _load_skops(folder / stored["file"]), stored["slope"], np.array(stored["offset"])
-        )
+        head = _load_classifier(stored, folder)
     return Model(
         Inputs(**_arrays(entry["inputs"], "names")),
         head,
@@ -70,33 +59,26 @@ def _arrays(plain: dict[str, Any], text: str = "") -> dict[str, Any]:
 
 
 def _dump_classifier(head: Nonlinear, folder: Path, name: str) -> dict[str, Any]:
-    import sklearn
-    from skops.io import dump
-
     (folder / "models").mkdir(exist_ok=True)
     # Numbered, since names that differ only in case are one file on Windows and macOS.
-    file = f"models/{len(list((folder / 'models').iterdir())) + 1}-{safe_name(name)}.skops"
-    dump(head.classifier.estimator, folder / file)
+    file = f"models/{len(list((folder / 'models').iterdir())) + 1}-{safe_name(name)}.npz"
+    np.savez_compressed(folder / file, **vars(head.classifier.form))
     return {
+        "kind": head.classifier.kind,
+        "width": head.classifier.width,
         "file": file,
-        "scikit_learn": sklearn.__version__,
         "projection": _plain(head.projection),
         "slope": head.slope,
         "offset": head.offset.tolist(),
     }
 
 
-def _load_skops(path: Path) -> Opaque:
-    from zipfile import BadZipFile
-
-    from skops.io import get_untrusted_types, load
-
+def _load_classifier(stored: dict[str, Any], folder: Path) -> Nonlinear:
+    path, form = folder / stored["file"], FORMS[stored["kind"]]
     try:
-        found = get_untrusted_types(file=path)
-    except (OSError, BadZipFile, KeyError, ValueError):
+        with path.open("rb") as file, np.load(file) as arrays:
+            classifier = Portable(stored["kind"], stored["width"], form(**{k: arrays[k][()] for k in arrays}))
+    except (OSError, EOFError, BadZipFile, zlib.error, TypeError, ValueError):
         raise InputError(f"{path} is missing or damaged. Copy the whole results folder again.") from None
-    if strangers := sorted(set(found) - TRUSTED):
-        raise InputError(
-            f"{path} holds types that radiopipe never stores ({listing(strangers)}), so it is not opened."
-        )
-    return Opaque(load(path, trusted=found))
+    projection = Projection(**_arrays(stored["projection"]))
+    return Nonlinear(projection, classifier, stored["slope"], np.array(stored["offset"]))

@@ -1,9 +1,7 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
-import skops.io
 from PIL import Image
 
 import radiopipe
@@ -116,12 +114,20 @@ def test_the_model_is_never_overwritten_and_damage_is_named(fitted, table, apply
         apply(fitted, path)
 
 
-def test_a_skops_file_with_foreign_types_is_not_opened(table, fit, apply):
+def test_a_classifiers_file_that_is_cut_short_or_holds_objects_is_refused(table, fit, apply):
     path = table()
     fitted = fit(path, model={"classifier": "naive_bayes", "n_features": 2}, evaluation={"folds": 3})
-    skops.io.dump(shutil.which, next((fitted.path / "models").iterdir()))
-    with pytest.raises(InputError, match=r"never stores \(shutil\.which\)"):
-        apply(fitted, path)
+    file = next((fitted.path / "models").iterdir())
+    whole = file.read_bytes()
+    for damage in [
+        lambda: file.write_bytes(b""),
+        lambda: file.write_bytes(whole[:300]),
+        lambda: np.savez(file, prior=None, mean=None, variance=None),
+        file.unlink,
+    ]:
+        damage()
+        with pytest.raises(InputError, match=r"\.npz is missing or damaged"):
+            apply(fitted, path)
 
 
 def test_a_manifest_is_extracted_with_the_stored_settings(tmp_path, fit, apply):

@@ -27,23 +27,6 @@ def _shuffled_strata(patient_ids: Ids, codes: np.ndarray, seed: int) -> tuple[li
     return [random.permutation(np.flatnonzero(stratum == code)) for code in np.unique(stratum)], patient_of
 
 
-def join_by_image(patient_ids: Ids, image_hashes: Sequence[str] | None) -> list[str]:
-    """Each row's patient, where IDs that share a scan count as one patient, under the first of them."""
-    leader = {patient: patient for patient in patient_ids}
-
-    def root(patient: str) -> str:
-        while leader[patient] != patient:
-            patient = leader[patient]
-        return patient
-
-    owner: dict[str, str] = {}
-    for patient, image in zip(patient_ids, image_hashes or [], strict=False):
-        if image:
-            first, second = sorted([root(patient), root(owner.setdefault(image, patient))])
-            leader[second] = first
-    return [root(patient) for patient in patient_ids]
-
-
 def split_patients(patient_ids: Ids, codes: np.ndarray, fractions: Sequence[float], seed: int) -> np.ndarray:
     """Each row's part, as an index into `fractions`. Later parts round up; the first takes the rest."""
     strata, patient_of = _shuffled_strata(patient_ids, codes, seed)

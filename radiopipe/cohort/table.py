@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from radiopipe.cohort.cells import AmbiguousNumber, column_key, is_missing, one_spelling, parse_number
 from radiopipe.cohort.manifest import refuse_bad_ids
+from radiopipe.cohort.patients import copy_digests, join_patients, named_patients
 from radiopipe.cohort.sheets import ID_COLUMNS, UNNAMED, Sheet, read_sheet
 from radiopipe.errors import InputError, listing
 from radiopipe.files import read_json
@@ -53,8 +55,13 @@ class FeatureTable:
 
     @property
     def patient_ids(self) -> list[str]:
-        given = one_spelling(self.column("patient_id") or [""] * len(self.case_ids))
-        return [patient or case for patient, case in zip(given, self.case_ids, strict=True)]
+        return named_patients(self.column("patient_id"), self.case_ids)
+
+    @cached_property
+    def patients(self) -> list[str]:
+        """`patient_ids`, where those that share a scan, or all their values, count as one."""
+        by_scan = join_patients(self.patient_ids, self.column("image_hash"))
+        return join_patients(by_scan, copy_digests(self.values))
 
     @property
     def splits(self) -> list[str] | None:

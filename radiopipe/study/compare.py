@@ -10,6 +10,7 @@ import numpy as np
 
 from radiopipe.cohort.exclusion import exclusion_reasons
 from radiopipe.cohort.labels import encode_labels
+from radiopipe.cohort.patients import named_patients
 from radiopipe.cohort.sheets import read_sheet
 from radiopipe.cohort.splits import assign_splits
 from radiopipe.errors import InputError, listing
@@ -103,7 +104,7 @@ def _cases(
         return [column[row] if column else "" for row in kept]
 
     ids = [sheet.ids[row] for row in kept]
-    patients = [patient or case for patient, case in zip(cells("patient_id"), ids, strict=True)]
+    patients = named_patients(cells("patient_id"), ids)
     splits = ["test"] * len(ids)
     if any(cells("split")):
         given = assign_splits(patients, codes[kept], cells("split"), source=sheet.path).tolist()

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from radiopipe import limits
-from radiopipe.cohort.labels import encode_labels
 from radiopipe.errors import InputError
 from radiopipe.files import MODEL_FILE, check_output_folder
 from radiopipe.study.extract import Extraction, extract, read_cohort
+from radiopipe.study.labelled import check_events, labelled_rows, split_cases
 from radiopipe.study.pipeline import RUN_ENTRIES, Pipeline, PipelineLike, load_pipeline
 
 if TYPE_CHECKING:
@@ -65,9 +67,19 @@ def run(
 def _check_first(manifest: str | Path, output: Path, pipeline: Pipeline, encoding: str | None) -> None:
     """Find now what would otherwise stop the run only after hours of training and extraction."""
     pipeline.build_providers()
-    cohort, column = read_cohort(manifest, pipeline, encoding), pipeline.outcome.column
-    cohort.require(column, *pipeline.needed_columns)
-    encode_labels(cohort.column(column), pipeline.outcome, cohort.path)
+    cohort = read_cohort(manifest, pipeline, encoding)
+    cohort.require(pipeline.outcome.column, *pipeline.needed_columns)
+    rows, codes, classes = labelled_rows(cohort, pipeline)
+    is_lone = any(network.folds == 1 for network in pipeline.networks.values())
+    is_stored = any(entry["type"] == "network" and entry.get("path") for entry in pipeline.providers.values())
+    if not (
+        is_lone or is_stored
+    ):  # a lone network's score needs no folds, and a stored one has its own split
+        patients, given = np.array([row.patient_id for row in rows]), [row.cell("split") for row in rows]
+        train = split_cases(patients, codes, pipeline, given, cohort.path) == "train"
+        check_events(
+            patients[train], codes[train], classes, pipeline.evaluation.folds, pipeline.seed, cohort.path
+        )
     check_output_folder(output, RUN_ENTRIES, MODEL_FILE)
 
 

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiopipe import InputError
-from radiopipe.cohort.splits import assign_splits, join_by_image, patient_folds
+from radiopipe.cohort.patients import join_patients
+from radiopipe.cohort.splits import assign_splits, patient_folds
 
 cohorts = st.lists(st.tuples(st.integers(0, 30).map(str), st.integers(0, 2)), min_size=5, max_size=80)
 
@@ -36,7 +37,7 @@ def test_folds_share_each_class_evenly(codes, count):
 
 
 def test_ids_that_share_a_scan_are_one_patient():
-    assert join_by_image("cbbade", ["x", "x", "y", "y", "", ""]) == list("aaaade")
+    assert join_patients("cbbade", ["x", "x", "y", "y", "", ""]) == list("aaaade")
 
 
 def test_given_splits_are_kept_and_checked():

@@ -64,7 +64,24 @@ def test_one_scan_under_two_ids_stays_on_one_side(table, fit):
     split = ["train"] * 99 + ["test"] * 21
     with pytest.raises(InputError, match="case00098, case00099 share an image"):
         fit(table(values, labels, split=split, **{"meta.image_hash": scans}))
-    assert "Every feature of 1 test case" in str(fit(table(values, labels, split=split)).results["limits"])
+
+
+def test_held_out_copies_of_training_rows_are_left_out_of_the_figures(table, fit):
+    values, labels = make_features((50, 40), 20)
+    split, patients = ["train"] * 60 + ["test"] * 30, [*range(89), 88]
+    clean = fit(table(values[:87], labels[:87], split=split[:87], patient_id=patients[:87]))
+    values[[87, 88]] = values[[3, 4]]  # 89 is no copy, but is the same patient as 88
+    fitted = fit(table(values, labels, split=split, patient_id=patients))
+    assert fitted.primary["test"] == clean.primary["test"] and fitted.model_text == clean.model_text
+    assert "'A copy of a patient in another split': 3" in str(fitted.results)
+
+
+def test_copies_of_a_row_do_not_narrow_the_intervals(table, fit):
+    values, labels = make_features((50, 40), 20)
+    rows = np.repeat(np.arange(90), 3)
+    split = np.where(rows < 60, "train", "test")
+    named = fit(table(values[rows], labels[rows], split=split, patient_id=[f"p{row:03}" for row in rows]))
+    assert fit(table(values[rows], labels[rows], split=split)).primary["test"] == named.primary["test"]
 
 
 def test_the_stored_formula_gives_the_reported_probabilities(table, fit):

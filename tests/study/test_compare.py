@@ -101,6 +101,8 @@ def test_the_order_of_rows_changes_nothing(compare):
     forwards = compare(columns)
     assert forwards["models"]["a"]["test"]["patients"] == 30
     assert compare(columns, slice(None, None, -1)) == forwards
+    typed = [f"{'pP'[row % 2]}{row // 2}" for row in range(60)]
+    assert compare(columns | {"patient_id": typed})["models"]["a"]["test"]["patients"] == 30
 
 
 def test_a_split_keeps_the_cutoff_from_the_test_cases(compare):

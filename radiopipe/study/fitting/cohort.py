@@ -5,22 +5,21 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from hashlib import sha256
 
 import numpy as np
 from numpy.typing import NDArray
 
 from radiopipe.cohort.exclusion import exclusion_reasons
 from radiopipe.cohort.labels import Labels, encode_labels
-from radiopipe.cohort.splits import assign_splits, join_by_image
+from radiopipe.cohort.patients import copy_digests, join_patients
 from radiopipe.cohort.table import FeatureTable, record_path
 from radiopipe.errors import InputError, listing
 from radiopipe.providers.base import Learned
+from radiopipe.study.labelled import split_cases
 from radiopipe.study.pipeline import Pipeline
 
 logger = logging.getLogger(__name__)
 
-TELLING_VALUES = 10  # two patients may well share fewer, such as age, stage and grade
 _NETWORK_COLUMN = re.compile(r"[^.]+\.(score(\..+)?|embedding\.\d+)")
 
 
@@ -30,11 +29,15 @@ class Cohort:
 
     table: FeatureTable
     labels: Labels
-    patients: NDArray  # each row's; IDs that share a scan, or all their values, count as one patient
     splits: NDArray
     is_drawn: bool  # whether the split was drawn here, and not given
     left_out: dict[str, int]
     learned: dict[str, Learned]
+
+    @cached_property
+    def patients(self) -> NDArray:
+        """Each case's patient; see `FeatureTable.patients`."""
+        return np.array(self.table.patients)
 
     @cached_property
     def sites(self) -> NDArray:
@@ -82,52 +85,41 @@ def load_cohort(table: FeatureTable, pipeline: Pipeline) -> Cohort:
         if entry.get("learned")
     }
     given = _given_split(table, learned)
-    patients = _patients(table, given)
-    splits = (
-        assign_splits(table.patient_ids, labels.codes, given, source=table.path)
-        if any(given)
-        else draw_split(patients, labels.codes, pipeline, pipeline.seed)
-    )
+    patients = table.patient_ids if any(given) else table.patients
+    splits = split_cases(patients, labels.codes, pipeline, given, table.path)
     if "train" not in splits:
         raise InputError(f"{table.path}: no case has the split 'train'. To apply a model, use 'predict'.")
     left_out = {reason: count for reason, count in left_out.items() if count}
-    cohort = Cohort(table, labels, patients, splits, not any(given), left_out, learned)
+    cohort = Cohort(table, labels, splits, not any(given), left_out, learned)
     for provider in learned:
         _refuse_leaks(cohort, provider)
     _refuse_shared_scans(cohort)
-    cohort = _with_test_set(cohort)
-    if len(set(labels.codes[cohort.rows("test")])) < 2:
+    cohort = _with_test_set(_without_copies(cohort))
+    if len(set(cohort.labels.codes[cohort.rows("test")])) < 2:
         logger.warning(f"{table.path}: without test cases of two classes, there are no test figures.")
     return cohort
 
 
-def draw_split(patients: NDArray, codes: NDArray, pipeline: Pipeline, seed: int) -> NDArray:
-    """The pipeline's random split for a seed."""
-    sizes = pipeline.evaluation
-    return assign_splits(
-        patients, codes, seed=seed, test_fraction=sizes.test_size, validation_fraction=sizes.validation_size
+def _without_copies(cohort: Cohort) -> Cohort:
+    """Leave out held-out patients who repeat a case of an earlier split: they would be no test of it."""
+    table, digests = cohort.table, np.array(copy_digests(cohort.table.values))
+    stage = np.select([cohort.splits == "train", cohort.splits == "validation"], [0, 1], 2)
+    is_copy = np.any([(stage > k) & np.isin(digests, digests[stage == k]) for k in (0, 1)], axis=0)
+    patients = np.array(table.patient_ids)
+    is_lost = np.isin(patients, patients[is_copy & (digests != "")])
+    if not is_lost.any():
+        return cohort
+    logger.warning(
+        f"{table.path}: {listing(np.array(table.case_ids)[is_lost])} left out, as the patient repeats every "
+        "value of a case on the other side of the 'split'. Remove the copies, or put them in one split."
     )
-
-
-def repeated_rows(cohort: Cohort) -> list[str]:
-    """Test cases whose many feature values all equal a training case's: perhaps one patient twice."""
-    digests = _row_digests(cohort.table)
-    training = {digests[row] for row in cohort.rows("train")} - {""}
-    return [cohort.table.case_ids[row] for row in cohort.rows("test") if digests[row] in training]
-
-
-def _row_digests(table: FeatureTable) -> list[str]:
-    """Of each case's values; empty where they are too few to tell patients apart."""
-    return [
-        sha256(row.tobytes()).hexdigest() if len(np.unique(row)) > TELLING_VALUES else ""
-        for row in table.values
-    ]
-
-
-def _patients(table: FeatureTable, given: list[str]) -> NDArray:
-    """Copies of a case stay together. None is joined across a given split: test rows must not move folds."""
-    copies = [digest and split + digest for digest, split in zip(_row_digests(table), given, strict=True)]
-    return np.array(join_by_image(join_by_image(table.patient_ids, table.column("image_hash")), copies))
+    return replace(
+        cohort,
+        table=table.take(np.flatnonzero(~is_lost)),
+        labels=replace(cohort.labels, codes=cohort.labels.codes[~is_lost]),
+        splits=cohort.splits[~is_lost],
+        left_out=cohort.left_out | {"A copy of a patient in another split": int(is_lost.sum())},
+    )
 
 
 def _require_record(table: FeatureTable) -> None:
@@ -160,15 +152,14 @@ def _with_test_set(cohort: Cohort) -> Cohort:
 
 
 def _refuse_shared_scans(cohort: Cohort) -> None:
-    split_of = dict(zip(cohort.patients, cohort.splits, strict=True))
-    divided = [
-        who for who, split in zip(cohort.patients, cohort.splits, strict=True) if split_of[who] != split
-    ]
-    if divided:
-        cases = listing(np.array(cohort.table.case_ids)[cohort.patients == divided[0]])
+    table = cohort.table
+    patients = np.array(join_patients(table.patient_ids, table.column("image_hash")))
+    split_of = dict(zip(patients, cohort.splits, strict=True))
+    if divided := [who for who, split in zip(patients, cohort.splits, strict=True) if split_of[who] != split]:
         raise InputError(
-            f"{cohort.table.path}: the cases {cases} share an image but are on both sides of the 'split', "
-            "which would leak. Put them in one split, or remove the copies."
+            f"{table.path}: the cases {listing(np.array(table.case_ids)[patients == divided[0]])} share an "
+            "image but are on both sides of the 'split', which would leak. Put them in one split, or remove "
+            "the copies."
         )
 
 

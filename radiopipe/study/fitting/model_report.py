@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from radiopipe.cohort.splits import join_by_image
 from radiopipe.cohort.table import FeatureTable
 from radiopipe.modelling.classifiers import Linear
 from radiopipe.modelling.cleaning import without_overflow
@@ -96,5 +95,4 @@ def described_cases(
     table: FeatureTable, codes: NDArray, classes: list[str], splits: list[str]
 ) -> report.Cases:
     """The table's cases, with the columns that describe them."""
-    patients = join_by_image(table.patient_ids, table.column("image_hash"))
-    return report.Cases(table.case_ids, patients, codes, classes, splits, table.meta)
+    return report.Cases(table.case_ids, table.patients, codes, classes, splits, table.meta)

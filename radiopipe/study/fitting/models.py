@@ -20,6 +20,7 @@ from radiopipe.stats.cutoffs import find_cutoffs
 from radiopipe.stats.settings import CutoffRule
 from radiopipe.study.fitting.cohort import Cohort
 from radiopipe.study.fitting.plan import Part, Plan
+from radiopipe.study.labelled import check_events
 from radiopipe.study.pipeline import Pipeline
 
 
@@ -53,7 +54,9 @@ class Development:
         """The set's learner. Sets that have a provider and its settings in common share that search."""
         members = {name: self._member(part, name) for name, part in plan.parts.items()}
         if not plan.is_score or not plan.in_sample:
-            self._check_events()
+            cohort, folds = self.cohort, self.pipeline.evaluation.folds
+            patients, classes = cohort.patients[self.train], cohort.labels.classes
+            check_events(patients, self.labels, classes, folds, self.seed, cohort.table.path)
             self._require_scores(plan, self.train)
         return Fusion(members, self.folds) if len(members) > 1 else next(iter(members.values()))
 
@@ -148,21 +151,6 @@ class Development:
                 f"{listing(names[sizes < MIN_SITE_CASES])} has fewer. Merge small sites, or exclude them."
             )
         return sites
-
-    def _check_events(self) -> None:
-        folds, patients = self.pipeline.evaluation.folds, self.cohort.patients[self.train]
-        for code, name in enumerate(self.cohort.labels.classes):
-            count = len(set(patients[self.labels == code]))
-            if count < folds or len(set(self.folds[self.labels == code])) < 3:
-                fewer = (
-                    f", or set 'evaluation: {{folds: {count}}}' in the pipeline file"
-                    if 3 <= count < folds
-                    else ""
-                )
-                raise InputError(
-                    f"{self.cohort.table.path}: too few events for {folds} folds: the training set has "
-                    f"{count} patient{'s' * (count != 1)} of class '{name}'. Add patients{fewer}."
-                )
 
     def _require_scores(self, plan: Plan, rows: NDArray) -> None:
         table = self.cohort.table

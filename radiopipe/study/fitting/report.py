@@ -12,8 +12,6 @@ from radiopipe.modelling.methods import account_for, chosen_settings, describe, 
 from radiopipe.modelling.nested import Nested
 from radiopipe.modelling.search import Search
 from radiopipe.report import study as report
-from radiopipe.report.wording import counted
-from radiopipe.study.fitting.cohort import repeated_rows
 from radiopipe.study.fitting.model_file import freeze
 from radiopipe.study.fitting.model_report import (
     add_importance,
@@ -209,16 +207,7 @@ def _validation_methods(development: Development, sets: Sequence[Fitted], furthe
 
 
 def _limits(development: Development, primary: Fitted) -> list[str]:
-    limits = []
-    if copies := repeated_rows(development.cohort):
-        limits.append(
-            f"Every feature of {counted(len(copies), 'test case')} equals a training case's. If that is one "
-            "patient under two IDs, the test figures are too good: give both one patient_id."
-        )
-        logger.warning(f"{limits[-1]} See {listing(copies)}.")
     is_found = not isinstance(development.pipeline.evaluation.cutoff, float)
     if is_found and primary.plan.in_sample and np.array_equal(primary.cutoff_rows, development.train):
-        limits.append(
-            "The cutoff comes from patients that the network was trained on, and may suit others badly."
-        )
-    return limits
+        return ["The cutoff comes from patients that the network was trained on, and may suit others badly."]
+    return []

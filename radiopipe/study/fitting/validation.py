@@ -18,9 +18,10 @@ from radiopipe.errors import InputError, listing
 from radiopipe.modelling.logits import logit_auc, to_logits
 from radiopipe.modelling.search import affordable_workers
 from radiopipe.progress import track
-from radiopipe.study.fitting.cohort import Cohort, draw_split
+from radiopipe.study.fitting.cohort import Cohort
 from radiopipe.study.fitting.models import Development
 from radiopipe.study.fitting.plan import Plan
+from radiopipe.study.labelled import split_cases
 from radiopipe.study.pipeline import Pipeline
 
 logger = logging.getLogger(__name__)
@@ -110,7 +111,7 @@ def _on_another_split(
     cohort: Cohort, plans: Sequence[Plan], pipeline: Pipeline, seed: int
 ) -> dict[str, float]:
     codes = cohort.labels.codes
-    splits = draw_split(cohort.patients, codes, pipeline, seed)
+    splits = split_cases(cohort.patients, codes, pipeline.model_copy(update={"seed": seed}))
     test = np.flatnonzero(splits == "test")
     try:
         development = Development(cohort, pipeline, np.flatnonzero(splits == "train"), seed)

@@ -9,10 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from radiopipe.cohort.exclusion import exclusion_reasons
-from radiopipe.cohort.labels import encode_labels
 from radiopipe.cohort.manifest import Manifest, Row
-from radiopipe.cohort.splits import assign_splits, join_by_image
+from radiopipe.cohort.patients import join_patients
 from radiopipe.errors import InputError, SetupError, listing
 from radiopipe.limits import memory_bytes, threads
 from radiopipe.networks.folds import Dataset
@@ -21,6 +19,7 @@ from radiopipe.networks.samples import CASE_LABEL, Inputs, Samples
 from radiopipe.progress import track
 from radiopipe.providers.case import Case
 from radiopipe.study.extraction.runner import cause_of
+from radiopipe.study.labelled import labelled_rows, split_cases
 from radiopipe.study.pipeline import Pipeline
 
 COPIES = 3  # of the samples in memory: by case, joined, and normalised
@@ -48,34 +47,16 @@ class Cohort:
 
 def split_cohort(manifest: Manifest, pipeline: Pipeline) -> Cohort:
     """The split that `select-and-fit` would make of the same cases."""
-    outcome, source = pipeline.outcome, manifest.path
-    manifest.require(outcome.column)
-    reasons = exclusion_reasons(
-        pipeline.exclude,
-        lambda name: manifest.column(name) if manifest.has(name) else None,
-        len(manifest.rows),
-        source,
-    )
-    kept = [row for row, reason in zip(manifest.rows, reasons, strict=True) if not reason]
-    labels = encode_labels([row.cell(outcome.column) for row in kept], outcome, source)
-    rows = [row for row, code in zip(kept, labels.codes, strict=True) if code >= 0]
-    codes, patients = labels.codes[labels.codes >= 0], [row.patient_id for row in rows]
+    rows, codes, classes = labelled_rows(manifest, pipeline)
+    patients = [row.patient_id for row in rows]
     groups, given = patients, [row.cell("split") for row in rows]
     read = [column for one in pipeline.networks.values() for column in build_inputs(one.input).images()]
     for column in dict.fromkeys(["image", *read]):
-        groups = join_by_image(groups, [_digest(row, column) for row in rows])
-    splits = assign_splits(
-        patients if any(given) else groups,
-        codes,
-        given,
-        seed=pipeline.seed,
-        test_fraction=pipeline.evaluation.test_size,
-        validation_fraction=pipeline.evaluation.validation_size,
-        source=source,
-    )
+        groups = join_patients(groups, [_digest(row, column) for row in rows])
+    splits = split_cases(patients if any(given) else groups, codes, pipeline, given, manifest.path)
     return Cohort(
         manifest,
-        labels.classes,
+        classes,
         {row.case_id: int(code) for row, code in zip(rows, codes, strict=True)},
         dict(sorted(zip(patients, splits.tolist(), strict=True))),
         dict(zip(patients, groups, strict=True)),

@@ -301,9 +301,14 @@ def test_a_failed_second_run_and_stray_outputs_leave_the_model_usable(manifest, 
     with pytest.raises(InputError, match="jobs"):
         radiopipe.run(manifest, out, pipeline, jobs=0)
     assert not out.exists()
-    first = radiopipe.run(manifest, out, pipeline, jobs=1).fit.results["models"]["net"]
     with pytest.raises(InputError, match="too few events"):
-        radiopipe.run(manifest, out, pipeline | {"evaluation": {"folds": 30}}, seed=1, jobs=1)
+        radiopipe.run(manifest, out, pipeline | {"evaluation": {"folds": 30}})
+    assert not out.exists()
+    first = radiopipe.run(manifest, out, pipeline, jobs=1).fit.results["models"]["net"]
+    with pytest.raises(InputError, match="no columns from"):  # found only after training afresh
+        radiopipe.run(manifest, out, pipeline | {"feature_sets": {"none": ["net.absent"]}}, seed=1, jobs=1)
+    modes = {file.stat().st_mode for file in (out / "networks" / "net").glob("[!.]*")}
+    assert len(modes) == 1  # whoever may read the record may read the weights
     with pytest.raises(InputError, match="holds a fitted model"):
         radiopipe.train(manifest, out, pipeline)
     with pytest.raises(InputError, match="holds a trained network"):

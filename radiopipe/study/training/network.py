@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.torch import save_file
+from safetensors.torch import save
 from xxhash import xxh3_128
 
 from radiopipe import __version__
@@ -82,7 +82,7 @@ def train_network(
 def _train_member(job: FoldJob, path: Path) -> Member:
     log.info("%s: training on %d patients.", job.title, len(job.fold.trained_on))
     weights, outcome = job.run()
-    save_file(weights, path)
+    path.write_bytes(save(weights))  # safetensors's own writer would let only the owner read the file
     history = outcome["history"]
     log.info(
         "%s: kept epoch %d of %d, with validation loss %.3f.",

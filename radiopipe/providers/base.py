@@ -32,6 +32,8 @@ class Provider(ABC, Generic[S]):
     """
 
     settings_type: ClassVar[type[Settings]] = Settings
+    libraries: ClassVar[tuple[str, ...]] = ()  # further distributions whose versions shape its values
+    incidental: ClassVar[tuple[str, ...]] = ()  # settings that change no value of any column
     batch_size: int = 1
     single_worker: bool = False  # true for a provider that holds a GPU
 

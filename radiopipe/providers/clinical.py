@@ -32,6 +32,7 @@ class ClinicalProvider(Provider[ClinicalSettings]):
     """`age` stays `age`; a category becomes 0/1 columns such as `margin=irregular`."""
 
     settings_type = ClinicalSettings
+    incidental = ("columns", "levels")
 
     def images(self) -> list[str]:
         return []

@@ -86,6 +86,8 @@ class EmbeddingProvider(Provider[EmbeddingSettings]):
     """Columns are `f0`, `f1`, ... or, for a list of phases, `frame_PHASE_f0`, ..."""
 
     settings_type = EmbeddingSettings
+    libraries = ("torch", "timm")
+    incidental = ("device", "batch_size")
 
     def __init__(self, name: str, settings: EmbeddingSettings) -> None:
         super().__init__(name, settings)

@@ -40,6 +40,8 @@ class NetworkProvider(Provider[NetworkProviderSettings]):
     """Columns are `score` (of the positive class) or `score.CLASS`, and `embedding.N`."""
 
     settings_type = NetworkProviderSettings
+    libraries = ("torch", "timm")
+    incidental = ("network", "path", "embedding", "gradcam")
 
     @cached_property
     def folder(self) -> Path:

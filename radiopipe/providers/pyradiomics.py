@@ -23,6 +23,7 @@ class PyradiomicsProvider(RadiomicsProvider):
     """Takes the `radiomics` provider's settings, but for those that pyradiomics does not have."""
 
     software = "pyradiomics"
+    libraries = ("pyradiomics", "pyradiomics-cuda")
 
     def __init__(self, name: str, settings: RadiomicsSettings) -> None:
         super().__init__(name, settings)

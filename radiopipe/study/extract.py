@@ -18,7 +18,7 @@ from radiopipe.errors import InputError, listing, require_extra
 from radiopipe.files import check_output_folder, output_folder, safe_name
 from radiopipe.progress import track
 from radiopipe.providers.base import Provider
-from radiopipe.study.extraction.cache import Cache, versions
+from radiopipe.study.extraction.cache import Cache, libraries_of, versions
 from radiopipe.study.extraction.collector import Collector
 from radiopipe.study.extraction.plan import Step, plan_batches, plan_steps
 from radiopipe.study.extraction.runner import Job, Outcome
@@ -171,7 +171,7 @@ def _record(providers: Sequence[Provider[Any]], steps: Sequence[Step]) -> dict[s
         }
         for provider in providers
     }
-    return {"providers": described, "versions": versions(entry["type"] for entry in described.values())}
+    return {"providers": described, "versions": versions(libraries_of(providers))}
 
 
 @contextmanager

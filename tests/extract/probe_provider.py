@@ -23,6 +23,7 @@ class ProbeSettings(Settings):
 
 class Probe(Provider[ProbeSettings]):
     settings_type = ProbeSettings
+    libraries = ("probe-engine",)
 
     @property
     def batch_size(self):

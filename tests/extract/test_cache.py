@@ -51,6 +51,14 @@ def test_changed_code_is_not_served_from_the_cache(study, probe_site):
     assert len(study.calls) == 6
 
 
+def test_a_new_version_of_a_providers_library_is_recorded_and_recomputes(study):
+    (record := study.folder / "probe_engine-1.dist-info").mkdir()
+    for version in "1.0", "1.1":
+        (record / "METADATA").write_text(f"Name: probe-engine\nVersion: {version}\n")
+        study.extract()
+        assert len(study.calls) == 6 and f'"probe-engine": "{version}"'.encode() in study.stored()[1]
+
+
 def test_a_damaged_entry_is_computed_again(study):
     study.extract()
     first, entry = study.stored(), next((study.folder / "features.cache").glob("*.zip"))

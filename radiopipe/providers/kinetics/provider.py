@@ -17,6 +17,7 @@ class KineticsProvider(Provider[KineticsSettings]):
     """Columns are MAP_STATISTIC, such as `ktrans_median`. Figures of the fit's quality go under `meta.`."""
 
     settings_type = KineticsSettings
+    incidental = ("picture", "save_maps")
 
     def extract(self, case: Case) -> Features:
         series = Series(case, self.settings)

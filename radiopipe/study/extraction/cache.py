@@ -19,11 +19,6 @@ from radiopipe.providers.base import Features, Provider
 
 _LIBRARIES = ("numpy", "scipy", "numba", "SimpleITK", "pydicom", "pillow")
 _RARELY_USED = ("av", "python-gdcm", "PyWavelets", "trimesh")  # they key the cache, but are not reported
-_BY_PROVIDER = {
-    "embedding": ("torch", "timm"),
-    "network": ("torch", "timm"),
-    "pyradiomics": ("pyradiomics", "pyradiomics-cuda"),
-}
 
 
 @dataclass
@@ -43,15 +38,18 @@ def inputs_of(
     row: Row, cells: Iterable[str], files: Iterable[str]
 ) -> tuple[dict[str, str | None], dict[str, str]]:
     """The present state of some cells, and of the files that some columns name."""
-    digests = {
-        column: digest_texts([json.dumps(row.file_digests(column))]) for column in files if row.cell(column)
-    }
+    digests = {column: row.contents(column).state for column in files if row.cell(column)}
     return {column: row.cells.get(column) for column in cells if column not in digests}, digests
 
 
-def versions(provider_types: Iterable[str]) -> dict[str, str]:
-    """radiopipe's version, and those of the libraries that these kinds of provider rest on."""
-    names = [*_LIBRARIES, *(name for kind in provider_types for name in _BY_PROVIDER.get(kind, ()))]
+def libraries_of(providers: Iterable[Provider[Any]]) -> tuple[str, ...]:
+    """The distributions that these providers rest on, beyond radiopipe's own."""
+    return tuple(dict.fromkeys(name for provider in providers for name in provider.libraries))
+
+
+def versions(libraries: Iterable[str]) -> dict[str, str]:
+    """The versions of radiopipe, Python, the core libraries and these others."""
+    names = [*_LIBRARIES, *libraries]
     return {"radiopipe": radiopipe.__version__, "python": sys.version.split()[0], **_installed(names)}
 
 
@@ -70,11 +68,9 @@ def _source_digest(package: str) -> str:
 
 
 @cache
-def code_identity() -> str:
+def code_identity(libraries: tuple[str, ...]) -> str:
     """A digest of radiopipe's source and its libraries' versions, as this process first saw them."""
-    return digest_texts(
-        [json.dumps(versions(_BY_PROVIDER) | _installed(_RARELY_USED)), _source_digest("radiopipe")]
-    )
+    return digest_texts([json.dumps(versions([*libraries, *_RARELY_USED])), _source_digest("radiopipe")])
 
 
 def provider_identity(provider: Provider[Any], upstream: Sequence[str]) -> str:
@@ -82,7 +78,10 @@ def provider_identity(provider: Provider[Any], upstream: Sequence[str]) -> str:
     parts = [
         [provider.name, type(provider).__qualname__, provider.stored_settings()],
         [digest_files(path) for path in provider.files()],
-        [code_identity(), _source_digest(type(provider).__module__.partition(".")[0])],
+        [
+            code_identity(libraries_of([provider])),
+            _source_digest(type(provider).__module__.partition(".")[0]),
+        ],
         upstream,
     ]
     return digest_texts([json.dumps(parts, default=str)])

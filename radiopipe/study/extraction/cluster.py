@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from radiopipe.errors import InputError
-from radiopipe.study.extraction.cache import code_identity
+from radiopipe.study.extraction.cache import code_identity, libraries_of
 from radiopipe.study.extraction.runner import Job, Outcome
 from radiopipe.study.extraction.workers import Batch, Worker, run_batches
 
@@ -35,9 +35,13 @@ def run_on_cluster(
     with client, parallel_config(backend=Backend(client=client, wait_for_workers_timeout=24 * 3600)):
         # All at once, since a queue such as SLURM's may add workers long after the start.
         parallel = Parallel(n_jobs=-1, return_as="generator_unordered", batch_size=1, pre_dispatch="all")
-        code = code_identity()
+        code = _code(job)
         for outcomes in parallel(delayed(_run_batch)(job, batch, time_limit_s, code) for batch in batches):
             yield from outcomes
+
+
+def _code(job: Job) -> str:
+    return code_identity(libraries_of(step.provider for step in job.steps))
 
 
 def _run_batch(job: Job, batch: Batch, time_limit_s: float, code: str) -> list[Outcome]:
@@ -47,7 +51,7 @@ def _run_batch(job: Job, batch: Batch, time_limit_s: float, code: str) -> list[O
             f"A Dask worker cannot see {job.cache.folder}. Put the images and the output on a file system "
             "that all machines share, under the same paths."
         )
-    if code != code_identity():  # its values would be stored as this code's
+    if code != _code(job):  # its values would be stored as this code's
         raise InputError(
             "A Dask worker runs another version of radiopipe, Python or a library. Install the same "
             "environment on every machine, and restart the workers."

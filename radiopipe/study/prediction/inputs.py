@@ -10,18 +10,11 @@ from typing import Any
 from radiopipe.cohort.sheets import read_sheet, write_sheet
 from radiopipe.cohort.table import FeatureTable, read_record
 from radiopipe.errors import InputError, listing
+from radiopipe.providers.registry import provider_class
 from radiopipe.study.fitting.model_file import Frozen, ModelFile, size_unit
 from radiopipe.study.pipeline import Pipeline, load_pipeline
 
 logger = logging.getLogger(__name__)
-
-# Settings that change no value of any column, by provider type.
-_INCIDENTAL = {
-    "clinical": {"columns", "levels"},
-    "embedding": {"device", "batch_size"},
-    "kinetics": {"picture", "save_maps"},
-    "network": {"network", "path", "embedding", "gradcam"},
-}
 
 
 def is_table(source: Path, stored: ModelFile, encoding: str | None) -> bool:
@@ -140,8 +133,12 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     if old["type"] != new.get("type", old["type"]):
         return [f"the type is {new['type']}, not {old['type']}"]
     # A setting that a later release added is not compared: its default keeps the old values.
-    keys = [key for key in old["settings"] if key not in _INCIDENTAL.get(old["type"], ())]
-    before, after = (_flat({key: entry.get("settings", {}).get(key) for key in keys}) for entry in (old, new))
+    keys = {key for key, value in old["settings"].items() if new.get("settings", {}).get(key) != value}
+    if keys:  # a table with equal settings needs no provider to be installed
+        keys -= set(provider_class(old["type"], "model.json").incidental)
+    before, after = (
+        _flat({key: entry.get("settings", {}).get(key) for key in sorted(keys)}) for entry in (old, new)
+    )
     return [
         f"{key} is {after.get(key, 'unset')}, not {before.get(key, 'unset')}"
         for key in before | after

@@ -1,10 +1,12 @@
 """Digests of input files' contents."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from xxhash import xxh3_128
 
@@ -14,6 +16,21 @@ _DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re
 def digest_texts(texts: Iterable[str]) -> str:
     """One digest for a sequence of texts."""
     return xxh3_128("\0".join(texts).encode(errors="surrogateescape")).hexdigest()
+
+
+class Contents(NamedTuple):
+    """What the paths of one cell hold."""
+
+    state: str  # a digest that also changes with the files' names
+    files: str  # each file's digest, in an order that their names do not affect
+    is_whole: bool  # whether every path stands for some file
+
+
+def contents_of(paths: Iterable[Path]) -> Contents:
+    """Digest files and folders as they are now."""
+    found = [digest_files(path) for path in paths]
+    files = "\0".join(sorted(value for files in found for value in files.values()))
+    return Contents(digest_texts([json.dumps(found)]), files, all(found))
 
 
 def digest_files(path: Path) -> dict[str, str]:
@@ -31,7 +48,7 @@ def _digest(path: Path) -> str:
     return _read_digest(path, (state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns))
 
 
-@lru_cache(maxsize=2**16)  # a folder that holds many cases' series is read once, not once for each
+@lru_cache(maxsize=2**16)  # a file that has not changed is read once
 def _read_digest(path: Path, state: tuple[int, ...]) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxh3_128).hexdigest()

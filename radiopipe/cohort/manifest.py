@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from uuid import uuid4
 
 from radiopipe.cohort.cells import MISSING_NUMBER, column_key, is_missing, one_spelling, parse_number
-from radiopipe.cohort.digests import digest_files, digest_texts
+from radiopipe.cohort.digests import Contents, contents_of, digest_texts
 from radiopipe.cohort.sheets import ID_COLUMNS, Sheet, read_sheet
 from radiopipe.errors import InputError, listing, suggestion
+from radiopipe.memo import shared
 
 REPEAT_MASKS = ("mask_repeat", "mask_reader2")
 
@@ -24,10 +26,11 @@ class Row:
     folder: Path
     number: int = 0  # the row in the sheet
     decimal: str = "."
+    reading: str = field(default="", compare=False, repr=False)  # see `memo.shared`
     # What was asked of the row, so that the cache knows exactly what a result rests on.
     cells_read: set[str] = field(default_factory=set, compare=False, repr=False)
     paths_read: set[str] = field(default_factory=set, compare=False, repr=False)
-    _digests: dict[Path, dict[str, str]] = field(default_factory=dict, compare=False, repr=False)
+    _contents: dict[tuple[Path, ...], Contents] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def from_cells(cls, cells: Mapping[str, object], folder: Path = Path()) -> "Row":
@@ -96,17 +99,15 @@ class Row:
         is_lesion = column in ("mask", *REPEAT_MASKS) or not (self.has("mask") or is_reference)
         return self.cell(f"{column}_segment") or (self.cell("segment") if is_lesion else "") or None
 
-    def file_digests(self, column: str) -> list[dict[str, str]]:
-        """`digest_files` of each path in a cell, read once."""
-        for path in self.paths(column):
-            if path not in self._digests:
-                self._digests[path] = digest_files(path)
-        return [self._digests[path] for path in self.paths(column)]
+    def contents(self, column: str) -> Contents:
+        """What a cell's files hold, read once."""
+        if (paths := tuple(self.paths(column))) not in self._contents:
+            self._contents[paths] = shared(self.reading, contents_of, paths)
+        return self._contents[paths]
 
     def digest(self, column: str) -> str:
         """A digest of the contents of a cell's files, whatever their names, and of the series chosen."""
-        contents = sorted(value for files in self.file_digests(column) for value in files.values())
-        return digest_texts([*contents, self.companion(column, "series")])
+        return digest_texts([self.contents(column).files, self.companion(column, "series")])
 
 
 @dataclass(frozen=True)
@@ -144,10 +145,10 @@ def read_manifest(path: str | Path, encoding: str | None = None, *, check_ids: b
         )
     keys, folder = _keys(sheet), sheet.path.absolute().parent
     id_index = sheet.columns.index(id_column)
-    rows = []
+    rows, reading = [], uuid4().hex
     for number, texts in sheet.rows():
         cells = {key: text for key, text in zip(keys, texts, strict=True) if key}
-        rows.append(Row(texts[id_index], "", cells, folder, number, sheet.decimal))
+        rows.append(Row(texts[id_index], "", cells, folder, number, sheet.decimal, reading))
     if column_key(id_column) == "image":
         rows = _name_by_path(rows)
     if check_ids:

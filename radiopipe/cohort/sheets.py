@@ -166,7 +166,7 @@ def _check_size(path: Path, rows: int, columns: int) -> None:
     if rows > limits.MAX_ROWS or columns > limits.MAX_COLUMNS or rows * columns > limits.MAX_CELLS:
         raise InputError(
             f"{path} is past the limit of {limits.MAX_ROWS:,} rows, {limits.MAX_COLUMNS:,} columns or "
-            f"{limits.MAX_CELLS:,} cells. Split it, or leave out columns."
+            f"{limits.MAX_CELLS:,} cells. Split it, leave out columns, or delete stray cells far below it."
         )
 
 

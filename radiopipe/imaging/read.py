@@ -15,6 +15,7 @@ from radiopipe.imaging.join import join_frames
 from radiopipe.imaging.labels import open_label_map
 from radiopipe.imaging.lazy import naming
 from radiopipe.imaging.segments import Segment, choose_segment
+from radiopipe.memo import shared
 
 
 class MaskFile(Protocol):
@@ -32,22 +33,25 @@ def read_image(
     series: str | None = None,
     times_s: Sequence[float] | None = None,
     pixel_spacing_mm: Sequence[float] | None = None,
+    reading: str = "",
 ) -> Image:
     """Open a file or a DICOM folder, or several as the frames of one image. Voxels are read on demand.
 
     `series` chooses among a folder's DICOM series by UID, number or description; several, joined by `|`,
     are frames. `times_s` replaces the frame times, and a negative first time puts the injection at 0.
     `pixel_spacing_mm` is one size, or width and height, or those and the slice spacing.
+    Calls with one `reading` list a folder of many series only once; see `memo.shared`.
     """
+    reading = reading if series else ""  # without a choice, the folder is one case's own
     sources = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     kinds = []
     for path in sources:
         with naming(path):
-            kinds.append(format_of(path))
+            kinds.append(shared(reading, format_of, path))
     if set(kinds) == {Format.DICOM}:
         from radiopipe.imaging.dicom.read import open_dicom
 
-        image = open_dicom(sources, series)
+        image = open_dicom(sources, series, reading)
     else:
         image = join_frames([_open(path, kind) for path, kind in zip(sources, kinds, strict=True)], sources)
     with naming(sources[0]):

@@ -55,7 +55,9 @@ class Case:
         times, spacing = self.row.numbers(column, "times"), self.row.numbers(column, "pixel_spacing_mm")
         key = (*paths, series, times, spacing)
         if key not in self.images:
-            self.images[key] = read_image(paths, series=series, times_s=times, pixel_spacing_mm=spacing)
+            self.images[key] = read_image(
+                paths, series=series, times_s=times, pixel_spacing_mm=spacing, reading=self.row.reading
+            )
         image, injection = self.images[key], self.row.numbers(column, "injection_time_s")
         if injection is None:
             return image

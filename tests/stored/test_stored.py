@@ -42,3 +42,8 @@ def test_a_stored_table_fits_again_on_its_networks_split(stored, tmp_path):
     pipeline = {"feature_sets": {"net": ["net"]}, "evaluation": {"folds": 3}}
     radiopipe.select_and_fit(stored / "features.csv", tmp_path, pipeline, report=False)
     assert_same_predictions(predictions(tmp_path), predictions(stored).xs("net", level=1, drop_level=False))
+
+
+def test_a_scan_keeps_the_digest_by_which_stored_models_know_it(stored):
+    case = radiopipe.Case.from_cells({"image": stored / "node001.nii.gz"})
+    assert case.image_hash() == (stored / "node001.digest").read_text().strip()

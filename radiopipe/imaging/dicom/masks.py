@@ -7,7 +7,7 @@ from radiopipe.imaging.dicom.header import Header, headers_under, require_whole
 from radiopipe.imaging.dicom.read import series_image
 from radiopipe.imaging.dicom.rtstruct import StructureSet
 from radiopipe.imaging.dicom.seg import Segmentation
-from radiopipe.imaging.dicom.series import choose_series
+from radiopipe.imaging.dicom.series import choose_series, image_groups
 from radiopipe.imaging.labels import LabelMap
 
 
@@ -18,7 +18,9 @@ def open_dicom_mask(path: Path) -> Segmentation | StructureSet | LabelMap:
     if len(masks) > 1:
         names = listing(header.path.relative_to(path).as_posix() for header in masks)
         raise InputError(f"the folder holds {len(masks)} masks: {names}. Give the path of one.")
-    return drawn_mask(masks[0]) if masks else LabelMap(series_image(choose_series(headers, None)))
+    return (
+        drawn_mask(masks[0]) if masks else LabelMap(series_image(choose_series(image_groups(headers), None)))
+    )
 
 
 def drawn_mask(header: Header) -> Segmentation | StructureSet:

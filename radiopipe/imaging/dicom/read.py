@@ -8,26 +8,27 @@ import numpy as np
 
 from radiopipe.errors import InputError, listing
 from radiopipe.imaging.dicom.elements import Elements
-from radiopipe.imaging.dicom.header import headers_under
+from radiopipe.imaging.dicom.header import Header, headers_under
 from radiopipe.imaging.dicom.pixels import read_slices
 from radiopipe.imaging.dicom.planes import Plane
-from radiopipe.imaging.dicom.series import Series, choose_series
+from radiopipe.imaging.dicom.series import Series, choose_series, image_groups
 from radiopipe.imaging.dicom.timing import energy_kev, frame_times, injection_time
 from radiopipe.imaging.geometry import same_grid
 from radiopipe.imaging.image import Acquisition, Box, Image
 from radiopipe.imaging.lazy import Access, lazy_image, naming
+from radiopipe.memo import shared
 
 _VIEWS = {"399368009": "MLO", "R-10226": "MLO", "399162004": "CC", "R-10242": "CC"}  # SNOMED codes
 
 
-def open_dicom(paths: Sequence[Path], series: str | None) -> Image:
+def open_dicom(paths: Sequence[Path], series: str | None, reading: str = "") -> Image:
     """Open files or folders as the frames of one image. `series` chooses in each, or has a word for each."""
     words = series.split("|") if series else []
     choices = words if len(words) == len(paths) else [series] * len(paths)
     chosen = []
     for path, choice in zip(paths, choices, strict=True):
         with naming(path):
-            for each in choose_series(list(headers_under(path)), choice):
+            for each in choose_series(shared(reading, _series_under, path), choice):
                 chosen.append(each)
                 if not same_grid(each.stack.grid, chosen[0].stack.grid):
                     raise InputError(
@@ -36,6 +37,10 @@ def open_dicom(paths: Sequence[Path], series: str | None) -> Image:
                     )
     with naming(paths[0]):
         return series_image(chosen)
+
+
+def _series_under(path: Path) -> dict[str, list[Header]]:
+    return image_groups(list(headers_under(path)))
 
 
 def series_image(chosen: Sequence[Series]) -> Image:

@@ -86,14 +86,19 @@ def series_of(headers: Sequence[Header]) -> list[Series]:
     return [Series(part, number if len(kept) > 1 else 0, notes) for number, part in enumerate(kept, 1)]
 
 
-def choose_series(headers: Sequence[Header], choice: str | None) -> list[Series]:
-    """The series that are one image's frames, in order."""
+def image_groups(headers: Sequence[Header]) -> dict[str, list[Header]]:
+    """`by_series_uid`, for files that must hold an image."""
     groups = by_series_uid(headers)
     require_whole(groups.get("", []))
     if not groups:
         kinds = {header.kind for header in headers} - {"other"}
         what = f"a mask ({listing(sorted(kinds))}), not an image" if kinds else "DICOM without any image"
         raise InputError(f"this is {what}. Give the folder of the scan's own files.")
+    return groups
+
+
+def choose_series(groups: dict[str, list[Header]], choice: str | None) -> list[Series]:
+    """The series that are one image's frames, in order."""
     if choice is None:
         found = [series for group in groups.values() for series in series_of(group)]
         return _one_image(found, f"the folder holds {len(found)} series and none is chosen")

@@ -102,7 +102,7 @@ def _begin(step: Step, case: Case, outcome: Outcome) -> Case:
     row = case.row.with_cells({})
     for column in [*step.provider.images(), *step.provider.masks()]:
         if row.cell(column):
-            row.file_digests(column)  # before reading, so that a file edited meanwhile counts as changed
+            row.contents(column)  # before reading, so that a file edited meanwhile counts as changed
     for name in step.upstream:
         row.cells_read.update(outcome.results[name].cells)
         row.paths_read.update(outcome.results[name].files)

@@ -65,7 +65,7 @@ def split_cohort(manifest: Manifest, pipeline: Pipeline) -> Cohort:
 
 def _digest(row: Row, column: str) -> str:
     """Of a cell's files; empty where there are none."""
-    return row.digest(column) if row.has_paths(column) and all(row.file_digests(column)) else ""
+    return row.digest(column) if row.has_paths(column) and row.contents(column).is_whole else ""
 
 
 class Decoded:

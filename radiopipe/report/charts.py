@@ -1,17 +1,20 @@
 """The look of all figures, a general bar chart, and saving them."""
 
+import logging
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO, StringIO
 from itertools import cycle
 from typing import Any
+from unicodedata import east_asian_width
 
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from PIL import Image
 
 from radiopipe.report.document import TEXT_WIDTH, Chart
@@ -24,8 +27,17 @@ PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#000000")
 INK, GREY, PALE = "#1B1F23", "#7A828A", "#C9CED3"
 HALF_WIDTH = 3.35  # inches
 LINE = 0.16  # inches for a line of a key
+# For names in Chinese, Japanese and Korean, which matplotlib's own font lacks: Windows, macOS, then Linux.
+_EAST_ASIAN = (
+    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS", "Hiragino Sans GB"),
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
+)
+logging.getLogger("matplotlib.font_manager").addFilter(  # some have no bold, which is no fault
+    lambda record: not any(name in record.getMessage() for name in _EAST_ASIAN)
+)
+_INSTALLED = set(fontManager.get_font_names())
 _STYLE: Any = {
-    "font.family": ["sans-serif", "DejaVu Sans"],
+    "font.family": ["sans-serif", "DejaVu Sans", *(name for name in _EAST_ASIAN if name in _INSTALLED)],
     "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
     "font.size": 8,
     "text.parse_math": False,  # a user's "$" is a dollar sign
@@ -52,7 +64,7 @@ def render(chart: Chart) -> tuple[str, bytes]:
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update({**_STYLE, "svg.hashsalt": chart.name})
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw these in the SVG
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # no font here has it; a browser's may
         figure = Figure(chart.size, DPI)
         chart.draw(figure)
         canvas, png, svg = FigureCanvasAgg(figure), BytesIO(), StringIO()
@@ -97,8 +109,14 @@ def line_styles() -> Iterable[dict[str, Any]]:
     return cycle([{"color": color, "linestyle": dash} for dash in ("-", "--", ":") for color in PALETTE])
 
 
+def _width(text: str) -> int:
+    """In Latin letters. An East Asian character is as wide as two."""
+    return sum(1 + (east_asian_width(character) in "WF") for character in text)
+
+
 def wrapped(name: str, width: int, lines: int = 2) -> str:
     """A feature's name over a few lines, broken after its separators where it can be."""
+    width = width * len(name) // _width(name) if name else width
     rest = shortened(" ".join(name.split()), width * lines)
     found: list[str] = []
     while len(rest) > width:
@@ -114,7 +132,7 @@ def bar_chart(
 ) -> Chart:
     """Level bars with room for long names. If any are `marked`, the rest are pale."""
     labels = [wrapped(label, 58) for label in bars]
-    left = 0.3 + 0.062 * max(len(line) for label in labels for line in label.split("\n"))
+    left = 0.3 + 0.062 * max(_width(line) for label in labels for line in label.split("\n"))
 
     def draw(figure: Figure) -> None:
         axes = plot_area(figure, x, "", left=left)

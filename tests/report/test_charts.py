@@ -10,7 +10,9 @@ def test_chinese_names_are_drawn_without_complaint(caplog):
     """A missing glyph is the same box for every character of a script."""
     first, second = (charts.render(charts.bar_chart("a", "", {name: 1}, "x"))[1] for name in ("转移", "良性"))
     assert first != second
-    font_manager.findfont(font_manager.FontProperties(charts._STYLE["font.family"][-1:], weight="heavy"))
+    font_manager.findfont(
+        font_manager.FontProperties(family=charts._STYLE["font.family"][-1:], weight="heavy")
+    )
     assert not caplog.records
 
 

@@ -1,19 +1,26 @@
 """Lesion crops and spectral stacks as samples."""
 
+from functools import partial
+
 import numpy as np
 
 from radiopipe.errors import InputError, listing
-from radiopipe.imaging.crops import crop_lesion, spread
+from radiopipe.imaging.crops import Region, crop_lesion, spread
 from radiopipe.imaging.image import Image
 from radiopipe.networks.samples import Arrays, Inputs, Samples, Scan
 from radiopipe.networks.settings import LesionInput, SpectralInput
 
-REGIONS = {"masked": "The lesion on black", "box": "The lesion's box", "whole": "The whole image"}
+REGIONS = {
+    "masked": "The lesion on black",
+    "box": "The lesion's box",
+    "both": "The lesion's box",
+    "whole": "The whole image",
+}
 FITS = {"pad": "resized and padded with black", "stretch": "resized", "native": "padded with black"}
 
 
 class LesionInputs(Inputs[LesionInput]):
-    """One sample for each chosen frame."""
+    """One sample for each chosen frame, or two with `region: both`."""
 
     def images(self) -> list[str]:
         return [self.settings.image]
@@ -24,24 +31,27 @@ class LesionInputs(Inputs[LesionInput]):
     def prepare(self, case: Scan, extras: bool = False) -> Samples:
         settings = self.settings
         image = case.image(settings.image)
-        crops = crop_lesion(
+        crop = partial(
+            crop_lesion,
             image,
             case.mask(settings.mask, on=settings.image) if self.masks() else None,
             settings.size,
             frames=spread(image.frames, min(image.frames, settings.frames)),
-            region=settings.region,
             margin=settings.margin,
             fit=settings.fit,
             window=settings.window,
         )
-        return Samples({"image": crops.pixels[0][:, None]})
+        # On black the outline is plain; the box keeps the tissue around it, such as a shadow behind.
+        regions: list[Region] = ["masked", "box"] if settings.region == "both" else [settings.region]
+        return Samples({"image": np.concatenate([crop(region=each).pixels[0] for each in regions])[:, None]})
 
     def methods(self) -> str:
         settings = self.settings
         margin = f", with a {settings.margin:.0%} margin," if self.masks() and settings.margin else ""
+        both = " It was scored both as it is and with all but the lesion black, and the scores were averaged."
         return (
             f"{REGIONS[settings.region]}{margin} was {FITS[settings.fit]} to {settings.size} × "
-            f"{settings.size} pixels. The score of a clip is the mean over up to {settings.frames} frames."
+            f"{settings.size} pixels.{both * (settings.region == 'both')} The score of a clip is the mean over up to {settings.frames} frames."
         )
 
 

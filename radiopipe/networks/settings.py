@@ -28,8 +28,8 @@ class LesionInput(Settings):
     """The manifest column of the lesion's mask."""
     size: Size = 224
     """The side of the square input, in pixels."""
-    region: Literal["masked", "box", "whole"] = "masked"
-    """The lesion on black, its box with the background, or the whole image, which needs no mask."""
+    region: Literal["masked", "box", "both", "whole"] = "masked"
+    """The lesion on black; its box; both, with their scores averaged; or the whole image, without a mask."""
     margin: float = Field(0.2, ge=0, le=5)
     """Context added on each side of the lesion's box, as a fraction of its extent."""
     fit: Literal["pad", "stretch", "native"] = "pad"

@@ -15,6 +15,7 @@ import radiopipe
 from radiopipe import InputError
 from radiopipe.cohort.manifest import read_manifest
 from radiopipe.cohort.splits import assign_splits
+from radiopipe.networks.registry import build_inputs
 from radiopipe.networks.trainer import Trainer
 from radiopipe.providers.registry import build_provider
 from radiopipe.settings import read_yaml
@@ -315,3 +316,17 @@ def test_a_failed_second_run_and_stray_outputs_leave_the_model_usable(manifest, 
         radiopipe.predict(out, manifest, out / "networks" / "net")
     again = radiopipe.predict(out, manifest, tmp_path / "new", jobs=1, report=False).results["models"]["net"]
     assert again["test"]["auc"]["value"] == pytest.approx(first["test"]["auc"]["value"])
+
+
+def test_both_regions_are_samples_of_one_network_and_their_scores_are_averaged(tmp_path):
+    manifest = write_ultrasound_study(tmp_path / "cohort", 40, frames=2)
+    network = NETWORK | {"input": {"size": 16, "region": "both"}, "folds": 1}
+    folder = radiopipe.train(manifest, tmp_path / "out", {"networks": {"net": network}}).folders["net"]
+    provider = build_provider("net", {"type": "network", "path": str(folder)})
+    row = next(row for row in read_manifest(manifest).rows if row.patient_id not in provider.record.seen)
+    scores = []
+    for region in "masked", "box":
+        alone = build_inputs(provider.record.settings.input.model_copy(update={"region": region}))
+        scores.append(provider.trained.apply(0, alone.prepare(radiopipe.Case(row)).arrays)[0][:, 1].mean())
+    assert abs(scores[0] - scores[1]) > 1e-4
+    assert provider.extract(radiopipe.Case(row))["score"] == pytest.approx(np.mean(scores), abs=1e-6)

@@ -28,11 +28,11 @@ SHORT = {"epochs": 40, "learning_rate": 3e-3}  # in place of the dual-energy pap
 BREAST = {
     "networks": {
         "resnet18": {
-            "input": {"size": 128},
-            "architecture": {"linear_probe": True},
-            "training": {"epochs": 5, "learning_rate": 5e-5, "cosine": True},
+            "input": {"size": 128, "region": "both"},
+            "architecture": {"model": "resnet18.tv_in1k"},
+            "training": {"epochs": 12, "learning_rate": 1e-4, "cosine": True, "checkpoint": "last"},
             "folds": 5,
-            "augment": {"flip_horizontal": 0.5, "rotate": 0.5},
+            "augment": {"flip_horizontal": 0.5, "rotate": 0.9, "contrast": 0.8, "sharpen": 0.3, "noise": 0.3},
         },
         "repvgg_cbam": {
             "input": {"size": 128},

@@ -48,10 +48,11 @@ class LesionInputs(Inputs[LesionInput]):
     def methods(self) -> str:
         settings = self.settings
         margin = f", with a {settings.margin:.0%} margin," if self.masks() and settings.margin else ""
-        both = " It was scored both as it is and with all but the lesion black, and the scores were averaged."
+        both = " It was scored as it is and with all but the lesion black, and the scores were averaged."
         return (
             f"{REGIONS[settings.region]}{margin} was {FITS[settings.fit]} to {settings.size} × "
-            f"{settings.size} pixels.{both * (settings.region == 'both')} The score of a clip is the mean over up to {settings.frames} frames."
+            f"{settings.size} pixels.{both * (settings.region == 'both')} The score of a clip is the mean "
+            f"over up to {settings.frames} frames."
         )
 
 

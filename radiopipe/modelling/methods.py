@@ -83,7 +83,7 @@ def short_description(learner: Learner, inputs: int) -> str:
     if isinstance(learner, Fusion):
         return f"logistic regression on the scores of {len(learner.members)} models"
     if isinstance(learner, GivenScores):
-        return "the provider's own score"
+        return "its own score, with nothing more fitted"
     recipe = learner.candidates[learner.best()].recipe
     source = "principal components of " if recipe.pca_variance else ""
     return f"{MENU[recipe.classifier][0]} on {source}{inputs:,} feature{'s' * (inputs != 1)}"

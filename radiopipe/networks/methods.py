@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from radiopipe.errors import listing
 from radiopipe.networks.record import Record
 from radiopipe.networks.settings import AugmentSettings, TrainingSettings
 
@@ -80,4 +81,4 @@ def _augmentation(augment: AugmentSettings) -> str:
         "four-fold flipping and rotation that balanced the classes": augment.fourfold,
     }
     names = [name for name, chance in used.items() if chance]
-    return f"Images were augmented by {' and by '.join(names)}." if names else ""
+    return f"Images were augmented by: {listing(names)}." if names else ""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from radiopipe.files import safe_name
+from radiopipe.report.settings import ReportSettings
 from radiopipe.report.study import BY_SITE, Model, Study
 from radiopipe.stats.estimate import Estimate
 from radiopipe.stats.settings import TargetSensitivity
@@ -96,9 +97,13 @@ def sentence(text: str) -> str:
 
 
 def class_names(study: Study) -> list[str]:
-    """What the report calls each class."""
-    given = {str(label): name for label, name in study.report.class_names.items()}
-    classes = list(study.cases.classes)
+    """What the report calls each of a study's classes."""
+    return named_classes(list(study.cases.classes), study.report)
+
+
+def named_classes(classes: list[str], settings: ReportSettings) -> list[str]:
+    """The user's names for the classes, or else words in place of bare numbers."""
+    given = {str(label): name for label, name in settings.class_names.items()}
     plain = [f"class {name}" if name.lstrip("-").isdigit() else name for name in classes]
     if classes in (["0", "1"], ["-1", "1"]):
         plain = ["negative", "positive"]

@@ -14,7 +14,15 @@ from radiopipe.report.charts import line_styles
 from radiopipe.report.document import Block, Chart, Document, Heading, Paragraph, Section, Table
 from radiopipe.report.output import write_document
 from radiopipe.report.results import plain
-from radiopipe.report.wording import NONE, SYNTHETIC, p_value, significant, three, with_interval
+from radiopipe.report.wording import (
+    NONE,
+    SYNTHETIC,
+    named_classes,
+    p_value,
+    significant,
+    three,
+    with_interval,
+)
 from radiopipe.stats.estimate import Estimate
 from radiopipe.study.pipeline import Pipeline
 from radiopipe.study.training.patches import patch_table
@@ -34,8 +42,7 @@ INTERVALS = {
 def training_sections(tested: list[Tested], results: dict[str, Any], pipeline: Pipeline) -> list[Section]:
     """What a report says of the networks. It names no patient."""
     classes = tested[0].record.classes
-    given = {str(label): name for label, name in pipeline.report.class_names.items()}
-    names = [given.get(name, f"class {name}" if name.isdigit() else name) for name in classes]
+    names = named_classes(classes, pipeline.report)
     method = INTERVALS[pipeline.evaluation.auc_interval or ("logit" if len(classes) == 2 else "bca")]
     kinds = {"auc": "AUC"} if len(classes) == 2 else {"auc": "macro-AUC", "micro_auc": "micro-AUC"}
     blocks: list[Block] = [_aucs(results["networks"], key, kind, method) for key, kind in kinds.items()]
@@ -142,7 +149,7 @@ def _details(one: Tested, names: list[str]) -> list[Block]:
     if record.members[0].trials:
         blocks.append(_search(record))
     if one.examples:
-        target = names[1] if len(names) == 2 else "the class called"
+        target = f"“{names[1]}”" if len(names) == 2 else "the class called"
         caption = (
             f"Grad-CAM of '{one.name}' on the first test cases of each class. Within a case, red marks the "
             f"strongest evidence for {target}."

@@ -11,10 +11,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from radiopipe.errors import InputError
 from radiopipe.modelling.logits import to_logits, to_probabilities
 
 SMALLEST_VOTE = 0.005  # a pure leaf says "very likely", not "certain"
-QUADRATURE_POINTS = 32
 WALKERS = 1_000_000  # pairs of a case and a tree that descend at once
 
 
@@ -135,7 +135,7 @@ class GaussianProcess:
     """Laplace's approximation (Rasmussen and Williams 2006, algorithm 3.2), for each class against the rest.
 
     With k = height * exp(-gamma |x - cases|^2), the log odds are normal with mean k @ residuals and variance
-    height - |whitening @ k|^2. The probability is their logistic's mean, by Gauss-Hermite quadrature.
+    height - |whitening @ k|^2. The probability is the mean of their logistic.
     """
 
     cases: NDArray
@@ -149,6 +149,11 @@ class GaussianProcess:
         from scipy.linalg import solve_triangular
 
         members = getattr(fitted.base_estimator_, "estimators_", [fitted.base_estimator_])
+        if fitted.multi_class != "one_vs_rest" or np.ndim(members[0].kernel_.k2.length_scale):
+            raise InputError(
+                "model.params.gaussian_process: only 'multi_class: one_vs_rest' and one length scale for all "
+                "features are supported. Remove that setting."
+            )
         return cls(
             x.copy(),
             np.array([one.kernel_.k1.constant_value for one in members]),
@@ -158,13 +163,11 @@ class GaussianProcess:
         )
 
     def logits(self, x: NDArray) -> NDArray:
-        points, weights = np.polynomial.hermite_e.hermegauss(QUADRATURE_POINTS)
         shares = np.empty((len(x), len(self.height)))
         for score, height in enumerate(self.height):
             similarity = height * _gaussian(x, self.cases, self.gamma[score])
             variance = height - np.square(similarity @ self.whitening[score].T).sum(axis=1)
-            odds = similarity @ self.residuals[score] + np.outer(points, np.sqrt(np.maximum(variance, 0)))
-            shares[:, score] = weights @ _logistic(odds) / weights.sum()
+            shares[:, score] = mean_logistic(similarity @ self.residuals[score], np.maximum(variance, 0))
         return _softened(shares if len(self.height) == 1 else shares / shares.sum(axis=1, keepdims=True))
 
 
@@ -218,6 +221,19 @@ class Portable:
 
     def logits(self, x: NDArray) -> NDArray:
         return self.form.logits(np.clip(x[:, : self.width], -1e30, 1e30))  # within single precision
+
+
+def mean_logistic(mean: NDArray, variance: NDArray) -> NDArray:
+    """The mean of logistic(x) for a normal x, however wide.
+
+    It is the mean of Phi(mean / sqrt(4 k^2 + variance)), since a logistic variable is a normal one whose SD
+    is 2 k, where k has Kolmogorov's density: 8 k * the sum over n of (-1)^(n - 1) n^2 exp(-2 n^2 k^2).
+    """
+    from scipy.special import ndtr
+
+    k, n = np.arange(0.2, 4, 0.05)[:, None], np.arange(1, 40)
+    density = (k * (-1) ** (n - 1) * n**2 * np.exp(-2 * n**2 * k**2)).sum(axis=1)
+    return density @ ndtr(mean / np.sqrt(4 * k**2 + variance)) / density.sum()
 
 
 def _gaussian(x: NDArray, others: NDArray, gamma: float) -> NDArray:

@@ -4,7 +4,9 @@ import json
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
+from radiopipe import InputError
 from radiopipe.modelling import portable
 from radiopipe.modelling.classifiers import _estimator
 from radiopipe.modelling.logits import to_probabilities
@@ -22,6 +24,7 @@ VARIANTS = [
     ("decision_tree", {"min_samples_leaf": 1000}),  # a lone leaf
     ("adaboost", {"n_estimators": 9, "learning_rate": 0.3}),
     ("gaussian_process", {"kernel": None}),
+    ("gaussian_process", {"kernel__k1__constant_value": 1000}),
     *(
         ("mlp", {"hidden_layer_sizes": [5, 3], "activation": name})
         for name in ("tanh", "logistic", "identity")
@@ -58,6 +61,19 @@ def test_a_value_that_rounds_to_a_threshold_goes_as_in_training():
     estimator, ours = fitted("decision_tree", {}, np.repeat([[0.0], [1.0]], 9, axis=0), np.repeat([0, 1], 9))
     new = 0.5 + np.array([[0], [1e-12], [1e-6]])
     assert (ours.logits(new)[:, 0] > 0).tolist() == estimator.predict(new).astype(bool).tolist()
+
+
+@pytest.mark.parametrize("sd", [0, 0.5, 2, 30, 300])
+def test_the_mean_logistic_is_a_dense_integrals(sd):
+    means, z = np.linspace(-40, 40, 41), np.linspace(-9, 9, 100_001)
+    expected = np.average(expit(means[:, None] + sd * z), axis=1, weights=np.exp(-z * z / 2))
+    np.testing.assert_allclose(portable.mean_logistic(means, np.array(sd**2)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("params", [{"multi_class": "one_vs_one"}, {"kernel__k2__length_scale": [1.0] * 6}])
+def test_a_gaussian_process_that_cannot_be_stored_is_refused(params):
+    with pytest.raises(InputError, match="Remove that setting"):
+        fitted("gaussian_process", params, *make_features((10, 10, 10), 6))
 
 
 def test_boosting_that_stops_early():

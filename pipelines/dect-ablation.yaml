@@ -62,8 +62,6 @@ feature_sets:
   virtual_only: [virtual_only]
   attention_only: [attention_only]
 
-model: {classifier: score}
-
 evaluation:
   test_size: 0.333
   auc_interval: bca

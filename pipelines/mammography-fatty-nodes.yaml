@@ -38,8 +38,6 @@ feature_sets:
   stage2: [stage2]
   stage1: [stage1]
 
-model: {classifier: score}
-
 evaluation:
   test_size: 0.2
   validation_size: 0.1

@@ -30,8 +30,6 @@ feature_sets:
   bmode: [bmode]
   ceus: [ceus]
 
-model: {classifier: score}
-
 evaluation:
   test_size: 0.1
   validation_size: 0.1

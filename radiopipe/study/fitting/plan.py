@@ -117,6 +117,12 @@ def _is_out_of_fold(feature: str, cohort: Cohort) -> bool:
 def _score_columns(columns: NDArray, cohort: Cohort, place: str) -> NDArray:
     """The positive class's column, or each class's in order."""
     classes, features = cohort.labels.classes, cohort.table.features
+    providers = {features[column].partition(".")[0] for column in columns}
+    if len(providers) > 1 and any(_SCORE.fullmatch(features[column]) for column in columns):
+        raise InputError(
+            f"{place}: 'classifier: score' takes one provider's score as it is, so it cannot fuse "
+            f"{listing(sorted(providers))}. Remove that setting, or name another classifier for this set."
+        )
     scores = [column for column in columns if _SCORE.fullmatch(features[column])] or list(columns)
     if len(classes) == 2 and len(scores) == 1:
         found = scores

@@ -90,9 +90,8 @@ class Results(Evaluation):
                     f"{with_interval(cleared, percent)}."
                 )
         if self.headline is None:
-            lines.append(
-                f"Scored {counted(len(study.cases.ids), unit(study))}. Performance was not measured."
-            )
+            scored = {row for part in self.primary.predictions.values() for row in part.rows.tolist()}
+            lines.append(f"Scored {counted(len(scored), unit(study))}. Performance was not measured.")
         elif warning := verdict(self):
             lines.append(warning.lead)
         return "\n".join(lines)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+import radiopipe
 from radiopipe import InputError
 from radiopipe.study.fitting.model_file import read_model_file
 from radiopipe.synthetic.tables import make_features
@@ -119,3 +120,20 @@ def test_a_networks_columns_are_refused_without_their_record(learned_table, fit)
     (path := learned_table()).with_suffix(".json").unlink()
     with pytest.raises(InputError, match="could leak"):
         fit(path)
+
+
+def test_a_score_classifier_never_drops_another_providers_columns(learned_table, fit):
+    with pytest.raises(InputError, match="cannot fuse hand, net"):
+        fit(learned_table(), feature_sets={"fused": ["net.score", "hand"]}, model={"classifier": "score"})
+
+
+def test_patients_that_a_lone_network_trained_on_are_not_counted_as_scored(learned_table, fit, fresh):
+    path = learned_table(folds=False)
+    fitted, lines = fit(path, feature_sets={"alone": ["net"]}), path.read_text().splitlines()
+    (some := fresh(".csv")).write_text("\n".join(lines[:5] + lines[71:72]))
+    finished = radiopipe.predict(fitted.path, some, fresh(), report=False)
+    assert "Scored 1 patient." in finished.summary()
+    assert "Given no score, as the one network trained on them: 4 cases" in str(finished.results["limits"])
+    some.write_text("\n".join(lines[:3]))
+    with pytest.raises(InputError, match="trained on these patients"):
+        radiopipe.predict(fitted.path, some, fresh())

@@ -109,7 +109,7 @@ def _flow(study: Study, by_split: Groups) -> Chart:
         ]
         return "\n".join([f"{title}: {size}", *lines])
 
-    aside = Counter(f"scored but not judged ({split})" for split in cases.splits if split not in SPLITS)
+    aside = Counter(f"not judged ({split})" for split in cases.splits if split not in SPLITS)
     lost = {reason: count for reason, count in (study.left_out | aside).items() if count}
     return flow_chart(
         f"Received: {counted(len(cases.ids) + sum(study.left_out.values()), 'case')}",

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from radiopipe.cohort.exclusion import exclusion_reasons
 from radiopipe.cohort.table import FeatureTable
-from radiopipe.errors import listing
+from radiopipe.errors import InputError, listing
 from radiopipe.modelling.fingerprints import find_overlap
 from radiopipe.modelling.novelty import case_warnings
 from radiopipe.report import study as report
@@ -50,6 +50,14 @@ class Application:
         self.overlap = find_overlap(self.stored.training, table)
         rules = [rule.model_copy(update={"optional": True}) for rule in self.stored.pipeline.exclude]
         self.excluded = exclusion_reasons(rules, table.column, len(table.case_ids), table.path)
+        self.blank = np.isnan(self.inputs[self.primary]).any(axis=1)
+        if self.blank.all():
+            cause = (
+                "Its one network trained on these patients, so a score would mean nothing. Give new ones."
+                if self.overlap.trained_on.all()
+                else "Its score is blank in the table. Fill it in, or give the manifest."
+            )
+            raise InputError(f"{table.path}: the model '{self.primary}' can score no case. {cause}")
 
     @cached_property
     def splits(self) -> NDArray:
@@ -74,7 +82,7 @@ class Application:
     @property
     def unscored(self) -> dict[str, str]:
         """New cases that lack the primary model's score."""
-        blank = np.isnan(self.inputs[self.primary]).any(axis=1) & ~self.overlap.trained_on
+        blank = self.blank & ~self.overlap.trained_on
         return {self.table.case_ids[row]: "its score is blank in the table" for row in np.flatnonzero(blank)}
 
     def study(self, label_column: str) -> report.Study:
@@ -130,6 +138,7 @@ class Application:
         """Sentences for page one, which are also logged with the cases that they concern."""
         findings = [
             (self.overlap.trained_on, "Left out of the figures, because the model was trained on them: {}."),
+            (self.blank & self.overlap.trained_on, "Given no score, as the one network trained on them: {}."),
             (self.splits == EXCLUDED, "Left out of the figures by the model's exclusion rules: {}."),
             (self.overlap.same_id_only, "Counted as new, with a training patient's ID but other data: {}."),
             (self.imputed, "Lacking an input, which was set to the training median: {}."),

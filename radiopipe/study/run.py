@@ -75,8 +75,10 @@ def _check_first(manifest: str | Path, output: Path, pipeline: Pipeline, encodin
     if not (
         is_lone or is_stored
     ):  # a lone network's score needs no folds, and a stored one has its own split
-        patients, given = np.array([row.patient_id for row in rows]), [row.cell("split") for row in rows]
-        train = split_cases(patients, codes, pipeline, given, cohort.path) == "train"
+        given = np.array([row.cell("split") for row in rows])
+        placed = (given != "") | (given == "").all()  # a blank matters only if its case is extracted
+        patients, codes = np.array([row.patient_id for row in rows])[placed], codes[placed]
+        train = split_cases(patients, codes, pipeline, given[placed].tolist(), cohort.path) == "train"
         check_events(
             patients[train], codes[train], classes, pipeline.evaluation.folds, pipeline.seed, cohort.path
         )

@@ -330,3 +330,28 @@ def test_both_regions_are_samples_of_one_network_and_their_scores_are_averaged(t
         scores.append(provider.trained.apply(0, alone.prepare(radiopipe.Case(row)).arrays)[0][:, 1].mean())
     assert abs(scores[0] - scores[1]) > 1e-4
     assert provider.extract(radiopipe.Case(row))["score"] == pytest.approx(np.mean(scores), abs=1e-6)
+
+
+def test_a_copy_in_another_format_is_refused_also_among_the_test_cases(manifest, tmp_path):
+    def with_copy(rows):
+        sitk.WriteImage(sitk.ReadImage(manifest.parent / rows[0]["image"]), tmp_path / "copy.nrrd")
+        copy = rows[0] | {"case_id": "copy", "patient_id": "copy", "image": tmp_path / "copy.nrrd"}
+        placed = [row | {"patient_id": row["case_id"], "split": "train"} for row in rows]
+        return [placed[0] | {"split": "test"}, copy | {"split": "test"}, *placed[1:]]
+
+    with pytest.raises(InputError, match="same image"):
+        train(edited(manifest, "copy.csv", with_copy), tmp_path / "out")
+
+
+def test_a_failing_case_needs_no_split_in_run(manifest, tmp_path):
+    def with_blank(rows):
+        placed = [row | {"split": "train" if number % 4 else "test"} for number, row in enumerate(rows)]
+        return [placed[0] | {"split": "", "image": "", "mask": ""}, *placed[1:]]
+
+    pipeline = {
+        "providers": {"radiomics": {"frame": 0}},
+        "evaluation": {"folds": 3},
+        "report": {"word": False},
+    }
+    done = radiopipe.run(edited(manifest, "blank.csv", with_blank), tmp_path, pipeline, jobs=1)
+    assert len(done.failed) == 1 and done.fit.results["models"]["radiomics"]["test"]["n"] == 10

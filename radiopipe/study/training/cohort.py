@@ -145,7 +145,7 @@ class Decoded:
         ]
 
     def _owners(self, digests: list[tuple[str, Row]]) -> dict[str, str]:
-        """A patient behind each digest. Copies of a scan that could be parted would leak."""
+        """A patient behind each digest. Copies of a scan that could be parted would leak, or count twice."""
         split, groups, usable = (
             self.cohort.split,
             self.cohort.groups,
@@ -157,7 +157,7 @@ class Decoded:
         owners = {}
         for digest, rows in sorted(rows_of.items()):
             patients = sorted({row.patient_id for row in rows}, key=lambda who: (who not in usable, who))
-            places = {"test" if split[who] == "test" else (split[who], groups[who]) for who in patients}
+            places = {(split[who], groups[who]) for who in patients}
             if len(places) > 1:
                 raise InputError(
                     f"{self.source}: the cases {listing(sorted({row.case_id for row in rows}))} hold the "

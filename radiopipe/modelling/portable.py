@@ -15,7 +15,7 @@ from radiopipe.errors import InputError
 from radiopipe.modelling.logits import to_logits, to_probabilities
 
 SMALLEST_VOTE = 0.005  # a pure leaf says "very likely", not "certain"
-WALKERS = 1_000_000  # pairs of a case and a tree that descend at once
+WALKERS = 20_000  # pairs of a case and a tree that descend at once: few enough to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,21 @@ class Trees:
         return cls(roots, np.maximum(column, 0), threshold, children, votes, depth, weights is None)
 
     def logits(self, x: NDArray) -> NDArray:
-        single = x.astype(np.float32)  # the precision in which the thresholds were chosen
+        single = x.astype(np.float32).astype(
+            float, order="C"
+        )  # the precision in which the thresholds were chosen
         parts = np.array_split(single, 1 + len(x) * len(self.roots) // WALKERS)
-        sums = np.concatenate([self.votes[self._leaves(part)].sum(axis=1) for part in parts])
+        sums = np.concatenate([self.votes.take(self._leaves(part), axis=0).sum(axis=0) for part in parts])
         if self.are_shares:
             return _softened(sums)
         return np.diff(sums) if sums.shape[1] == 2 else sums
 
     def _leaves(self, x: NDArray) -> NDArray:
-        nodes = np.tile(self.roots, (len(x), 1))
+        """(tree, case). `take` on flat arrays is several times as fast as indexing by rows and columns."""
+        nodes, starts = self.roots[:, None].repeat(len(x), axis=1), np.arange(len(x)) * x.shape[1]
         for _ in range(self.depth):
-            is_above = np.take_along_axis(x, self.column[nodes], axis=1) > self.threshold[nodes]
-            nodes = self.children[nodes, is_above.view(np.uint8)]
+            is_above = x.take(starts + self.column.take(nodes)) > self.threshold.take(nodes)
+            nodes = self.children.take(2 * nodes + is_above)
         return nodes
 
 

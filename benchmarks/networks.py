@@ -2,7 +2,7 @@
 
     python -m benchmarks.networks breast|dect|ablation|shuffled FOLDER
 
-Each takes under 15 minutes on one core, leaves its reports in FOLDER, and resumes if stopped.
+Each takes under 15 minutes on two cores, leaves its reports in FOLDER, and resumes if stopped.
 """
 
 import sys

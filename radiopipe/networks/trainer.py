@@ -158,10 +158,10 @@ class Trainer:
         """Fill the batch sample by sample, which keeps each in the processor's cache while it changes."""
         for name, buffer in self._buffers.items():
             for place, row in enumerate(rows):
-                sample = torch.as_tensor(self.arrays[name][row], dtype=torch.float32, device=buffer.device)
+                # Copied first: a rotation reads out of order, which is slow from main memory.
+                sample = buffer[place].copy_(torch.as_tensor(self.arrays[name][row]))
                 if rng and variants is not None and name == "image":
-                    sample = augment(sample, variants[place], self.settings.augment, rng)
-                buffer[place] = sample
+                    sample.copy_(augment(sample, variants[place], self.settings.augment, rng))
         return {name: buffer[: len(rows)] for name, buffer in self._buffers.items()}
 
     def _record(self, epoch: int, loss: float, validation_loss: float, validation_auc: float) -> None:

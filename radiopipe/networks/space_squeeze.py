@@ -19,8 +19,17 @@ def virtual_class_loss(features: Tensor, weights: Tensor, labels: Tensor) -> Ten
     return functional.cross_entropy(torch.column_stack([features @ weights.T, virtual]), labels)
 
 
+class _Mixing(nn.Conv2d):
+    """A 1 x 1 convolution as a matrix product, which is faster with few channels."""
+
+    def forward(self, image: Tensor) -> Tensor:
+        weights = self.weight.flatten(1).expand(len(image), -1, -1)
+        return weights.bmm(image.flatten(2)).unflatten(2, image.shape[2:])
+
+
 def _block(channels: int, width: int, kernel: int, stride: int) -> nn.Sequential:
-    convolution = nn.Conv2d(channels, width, kernel, stride, padding=kernel // 2, bias=False)
+    kind = _Mixing if kernel == 1 else nn.Conv2d
+    convolution = kind(channels, width, kernel, stride, padding=kernel // 2, bias=False)
     nn.init.xavier_uniform_(convolution.weight)
     return nn.Sequential(convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True))
 
@@ -46,8 +55,8 @@ class SpaceSqueeze(ImageNetwork):
         )
 
     def embed(self, batch: Batch) -> Tensor:
-        image = batch["image"].contiguous(memory_format=torch.channels_last)  # far faster with few channels
-        return self.tap(self.spatial(self.attention(self.spectral(image)))).mean(dim=(2, 3))
+        # Not channels-last: with so few channels, its batch norm is slower on two cores than on one.
+        return self.tap(self.spatial(self.attention(self.spectral(batch["image"])))).mean(dim=(2, 3))
 
     def loss(self, batch: Batch, labels: Tensor) -> Tensor:
         if not self.settings.virtual_class:

@@ -125,7 +125,9 @@ class Trainer:
         self.network.train()
         for part in self._parts(len(positions)):
             rows = self.rows[positions[part]]
-            batch = self._gather(rows, variants[part], rng if self.augments else None)
+            batch = self._gather(rows)
+            if self.augments:
+                augment(batch["image"], variants[part], self.settings.augment, rng)
             loss = self.network.loss(batch, torch.as_tensor(self.labels[rows], device=device()))
             self.optimiser.zero_grad()
             loss.backward()
@@ -152,16 +154,11 @@ class Trainer:
         """Batches of nearly equal size: a tiny last one would jolt the batch norms."""
         return np.array_split(np.arange(count), ceil(count / self.settings.training.batch_size))
 
-    def _gather(
-        self, rows: np.ndarray, variants: np.ndarray | None = None, rng: np.random.Generator | None = None
-    ) -> Batch:
-        """Fill the batch sample by sample, which keeps each in the processor's cache while it changes."""
+    def _gather(self, rows: np.ndarray) -> Batch:
+        """A copy of these samples, which the next batch overwrites."""
         for name, buffer in self._buffers.items():
             for place, row in enumerate(rows):
-                # Copied first: a rotation reads out of order, which is slow from main memory.
-                sample = buffer[place].copy_(torch.as_tensor(self.arrays[name][row]))
-                if rng and variants is not None and name == "image":
-                    sample.copy_(augment(sample, variants[place], self.settings.augment, rng))
+                buffer[place] = torch.as_tensor(self.arrays[name][row])
         return {name: buffer[: len(rows)] for name, buffer in self._buffers.items()}
 
     def _record(self, epoch: int, loss: float, validation_loss: float, validation_auc: float) -> None:

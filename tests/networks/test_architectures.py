@@ -34,6 +34,11 @@ def test_space_squeeze_has_the_papers_size_and_only_real_classes():
     assert network({"image": torch.rand(2, 11, 176, 176)}).shape == (2, 3)
 
 
+def test_the_energies_are_mixed_by_a_1_x_1_convolution():
+    mixing, images = build(type="space_squeeze", widths=[7, 8, 9]).spectral[0], torch.rand(3, 11, 5, 6)
+    torch.testing.assert_close(mixing(images), torch.nn.functional.conv2d(images, mixing.weight))
+
+
 @settings(max_examples=40)
 @given(st.integers(0, 2**32 - 1), st.floats(0.01, 30))
 def test_virtual_class_loss_is_its_formula_and_never_below_log_2(seed, scale):

@@ -1,4 +1,5 @@
 from collections import Counter
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("timm")
 
 from radiopipe.errors import InputError  # noqa: E402
-from radiopipe.networks.augment import augment, epoch_order, rotate  # noqa: E402
+from radiopipe.networks.augment import FOURFOLD, augment, epoch_order  # noqa: E402
 from radiopipe.networks.folds import Dataset, FoldJob, plan_folds  # noqa: E402
+from radiopipe.networks.network import Task  # noqa: E402
 from radiopipe.networks.settings import AugmentSettings, NetworkSettings, TrainingSettings  # noqa: E402
 from radiopipe.networks.space_squeeze import SpaceSqueeze  # noqa: E402
 from radiopipe.networks.trainer import Trainer, learning_rate  # noqa: E402
@@ -134,33 +136,38 @@ def test_fourfold_balances_classes_with_distinct_variants():
     assert np.bincount(labels[positions]).tolist() == [400, 400]
     assert max(Counter(zip(positions, variants, strict=True)).values()) == 1
     assert np.bincount(variants[labels[positions] == 0]).min() > 70  # being upside down tells no class
-    image, rng = torch.arange(4.0).view(1, 2, 2), np.random.default_rng(0)
-    shown = [augment(image, variant, AugmentSettings(), rng).flatten().tolist() for variant in range(4)]
-    assert shown == [[0, 1, 2, 3], [1, 0, 3, 2], [3, 2, 1, 0], [2, 3, 0, 1]]
+    shown = torch.arange(4.0).view(1, 1, 2, 2).repeat(4, 1, 1, 1)
+    augment(shown, np.arange(4), AugmentSettings(), np.random.default_rng(0))
+    assert shown.flatten(1).tolist() == [[0, 1, 2, 3], [1, 0, 3, 2], [3, 2, 1, 0], [2, 3, 0, 1]]
 
 
-@pytest.mark.parametrize("flips", [set(), {-1}, {-1, -2}])
-def test_rotation_matches_scipy(flips):
-    image = np.random.default_rng(0).random((3, 21, 21), np.float32)
-    expected = ndimage.rotate(image, 17, (-1, -2), reshape=False, order=1, mode="grid-constant")
-    np.testing.assert_allclose(
-        rotate(torch.tensor(image), 17, flips), np.flip(expected, tuple(flips)), atol=1e-5
+@pytest.mark.parametrize("threads", [1, 3])
+def test_each_image_of_a_batch_turns_by_its_own_angle_as_in_scipy(monkeypatch, threads):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    images = np.random.default_rng(0).random((5, 3, 21, 21), np.float32)
+    variants, angles = np.array([0, 1, 2, 3, 1]), [17, -5, 0, 11, -18]
+    dice = Mock(
+        random=Mock(side_effect=[np.full(7, 0.1 if angle else 0.9) for angle in angles]),
+        uniform=Mock(side_effect=filter(None, angles)),
     )
+    batch = torch.tensor(images)
+    augment(batch, variants, AugmentSettings(rotate=0.5), dice)
+    for image, variant, angle, shown in zip(images, variants, angles, batch, strict=True):
+        turned = ndimage.rotate(image, angle, (-1, -2), reshape=False, order=1, mode="grid-constant")
+        np.testing.assert_allclose(shown, np.flip(turned, FOURFOLD[variant]), atol=1e-5)
 
 
-def test_augmentation_leaves_the_stored_image_alone():
-    image = torch.rand(2, 8, 8)
-    for change in (
-        "flip_horizontal",
-        "flip_vertical",
-        "quarter_turn",
-        "rotate",
-        "sharpen",
-        "noise",
-        "contrast",
-    ):
-        stored = image.clone()
-        assert not torch.equal(
-            augment(stored, 0, AugmentSettings(**{change: 1}), np.random.default_rng(0)), image
-        )
-        assert torch.equal(stored, image)
+@pytest.mark.parametrize(
+    "change", ["flip_horizontal", "flip_vertical", "quarter_turn", "rotate", "sharpen", "noise", "contrast"]
+)
+def test_augmentation_reaches_the_network_and_leaves_the_stored_images_alone(change):
+    data, rows = dataset(patients=4), np.arange(4)
+    settings = NetworkSettings(architecture={"type": "space_squeeze"}, augment={change: 1})
+    network = SpaceSqueeze(settings.architecture, Task(data.shapes, 2))
+    trainer, shown = Trainer(network, settings, data.arrays, data.labels, rows, rows, seed=0), []
+    with network.spectral.register_forward_pre_hook(lambda _, inputs: shown.extend(inputs[0].clone())):
+        trainer.train_epoch(0)
+    stored = dataset(patients=4).arrays["image"]
+    assert len(shown) == 4
+    assert not any(np.array_equal(seen, image) for seen in shown for image in stored)
+    np.testing.assert_array_equal(trainer.arrays["image"], stored)

@@ -5,12 +5,12 @@ passes run on batches that are ready in memory, and include the validation set's
 """
 
 import os
-import time
 
 import numpy as np
 import torch
 
 from benchmarks.timing import best_time, print_table
+from radiopipe.limits import cores
 from radiopipe.networks.network import Task
 from radiopipe.networks.registry import build_network
 from radiopipe.networks.settings import NetworkSettings
@@ -24,8 +24,8 @@ STUDIES = {
 }
 
 
-def measure(settings, shape, count, repeats=3):
-    """CPU seconds of an epoch and of its bare passes, each the best of alternating runs."""
+def measure(settings, shape, count, seconds=30):
+    """Wall seconds of an epoch and of its bare passes: the best of each, alternating for `seconds`."""
     size, total = settings.training.batch_size, count + count // 6
     arrays, labels = (
         {"image": np.random.default_rng(0).random((total, *shape), np.float32)},
@@ -47,13 +47,18 @@ def measure(settings, shape, count, repeats=3):
         with torch.no_grad():
             network.eval()({"image": images[count:]})
 
-    times = [[best_time(job, 1, time.process_time) for job in (epoch, bare)] for _ in range(repeats)]
+    times = []
+    while np.sum(times) < seconds or len(times) < 3:
+        times.append([best_time(job, 1) for job in (epoch, bare)])
     return np.min(times, axis=0).tolist()
 
 
 if __name__ == "__main__":
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # as `train` does; it speeds both sides
-    torch.set_num_threads(1)
-    times = {name: measure(*study) for name, study in STUDIES.items()}
-    rows = [[name, STUDIES[name][2], epoch, bare, epoch / bare] for name, (epoch, bare) in times.items()]
-    print_table(["Network", "Training samples", "Epoch, s", "Bare passes, s", "Ratio"], rows)
+    rows = []
+    for name, study in STUDIES.items():
+        for threads in sorted({1, cores()}):
+            torch.set_num_threads(threads)
+            epoch, bare = measure(*study)
+            rows.append([name, study[2], threads, epoch, bare, epoch / bare])
+    print_table(["Network", "Training samples", "Cores", "Epoch, s", "Bare passes, s", "Ratio"], rows)

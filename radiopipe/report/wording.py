@@ -10,6 +10,7 @@ from radiopipe.files import safe_name
 from radiopipe.report.settings import ReportSettings
 from radiopipe.report.study import BY_SITE, Model, Study
 from radiopipe.stats.estimate import Estimate
+from radiopipe.stats.performance import blind_micro_auc
 from radiopipe.stats.settings import TargetSensitivity
 
 NONE = "–"
@@ -68,6 +69,11 @@ def with_interval(estimate: Estimate | None, style: Callable[[float], str] = thr
     low, high = style(estimate.low), style(estimate.high)
     to = " to " if estimate.low < 0 or not high[0].isdigit() else "–"
     return f"{style(estimate.value)} ({low.removesuffix('%')}{to}{high})"
+
+
+def micro_chance(labels: np.ndarray) -> str:
+    """What a micro AUC on these cases must beat: unequal classes lift it well above 0.5 without any skill."""
+    return f"Knowing only how common each class is gives a micro AUC of {fixed(blind_micro_auc(labels))}."
 
 
 def p_value(p: float) -> str:

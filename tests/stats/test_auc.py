@@ -13,7 +13,7 @@ from radiopipe.stats.auc import auc, auc_rows, average_precision, weighted_auc
 from radiopipe.stats.cutoffs import choose_cutoff
 from radiopipe.stats.delong import Area, auc_estimate, corrected, paired_test
 from radiopipe.stats.estimate import Z
-from radiopipe.stats.performance import multiclass_performance
+from radiopipe.stats.performance import blind_micro_auc, multiclass_performance
 from radiopipe.stats.sample import Sample
 from radiopipe.stats.settings import IntervalSettings, TargetSensitivity
 
@@ -168,6 +168,13 @@ def test_several_classes_match_scikit_learn_and_skip_an_empty_one():
     assert found["auc"] == found["macro_auc"]
     each = [one["auc"].value for one in found.classes.values()]
     assert each == pytest.approx(roc_auc_score(truth, scores, average=None))
+
+
+@given(st.lists(st.integers(0, 4), min_size=2, max_size=40).filter(lambda labels: len(set(labels)) > 1))
+def test_the_blind_micro_auc_is_that_of_scoring_every_case_by_the_class_shares(labels):
+    truth = np.array(labels)[:, None] == np.unique(labels)
+    shares = np.broadcast_to(truth.mean(axis=0), truth.shape)
+    assert blind_micro_auc(np.array(labels)) == pytest.approx(roc_auc_score(truth.ravel(), shares.ravel()))
 
 
 @pytest.mark.parametrize("area", [0.7, 0.9])

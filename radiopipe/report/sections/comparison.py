@@ -13,6 +13,7 @@ from radiopipe.report.wording import (
     class_names,
     cutoff_text,
     fixed,
+    micro_chance,
     p_value,
     part_name,
     unit,
@@ -42,8 +43,9 @@ def comparison_section(results: Results, headline: Judged) -> Section:
             roc_chart("roc_compared", f"ROC curves{first}: {where}.", curves, "At its cutoff", wide=True)
         )
     else:
+        chance = micro_chance(headline.labels)
         blocks += [
-            _figures(f"Over all classes: {where}.", contenders, ["micro_auc", "accuracy"]),
+            _figures(f"Over all classes: {where}.", contenders, ["micro_auc", "accuracy"], chance),
             _by_class(results),
         ]
     return Section("Comparison", [*blocks, *_tests(results)])
@@ -114,12 +116,12 @@ def _overview(results: Results, headline: Judged) -> Table:
     return Table("Side by side, with 95% intervals.", header, rows, " ".join(reasons), text_columns=2)
 
 
-def _figures(caption: str, contenders: list[Judged], keys: list[str]) -> Table:
+def _figures(caption: str, contenders: list[Judged], keys: list[str], note: str = "") -> Table:
     rows = [
         [one.model.name, *(with_interval(one.performance[key], MEASURES[key][1]) for key in keys)]
         for one in contenders
     ]
-    return Table(caption, ["Name", *(MEASURES[key][0] for key in keys)], rows)
+    return Table(caption, ["Name", *(MEASURES[key][0] for key in keys)], rows, note)
 
 
 def _by_class(results: Results) -> Table:

@@ -21,6 +21,7 @@ from radiopipe.report.wording import (
     cutoff_text,
     fixed,
     joined,
+    micro_chance,
     outcome_text,
     part_name,
     percent,
@@ -149,8 +150,8 @@ def _class_table(headline: Judged) -> Table:
         rows.insert(0, ["Cutoff, at or above", *(cutoff_text(headline.model, code) for code, _ in shown)])
     note = (
         "Each class against the rest, with 95% intervals. Over all classes, the AUC is "
-        f"{with_interval(figures['auc'], fixed)} as a mean (macro) and "
-        f"{with_interval(figures['micro_auc'], fixed)} pooled (micro); 0.5 is a coin toss."
+        f"{with_interval(figures['auc'], fixed)} as a mean (macro), where 0.5 is a coin toss, and "
+        f"{with_interval(figures['micro_auc'], fixed)} pooled (micro). {micro_chance(headline.labels)}"
     )
     if len(shown) < len(figures.classes):
         note += " The other classes are under Performance."

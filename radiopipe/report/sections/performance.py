@@ -18,6 +18,7 @@ from radiopipe.report.wording import (
     counted,
     fine_percent,
     fixed,
+    micro_chance,
     p_value,
     part_name,
     significant,
@@ -82,6 +83,8 @@ def _measures(parts: list[Judged]) -> Table:
                 *_rows([one.classes.get(code) for one in columns.values()]),
             ]
     note = "95% intervals in brackets; a dash where a figure is undefined."
+    if not study.binary:
+        note += f" {part_name(study, parts[-1].part)}: {micro_chance(parts[-1].labels)}"
     if model.output == "probability":
         note += " The ideal calibration slope is 1, the ideal intercept 0, and a lower Brier score is better."
     is_found = model.cutoff is not None and not isinstance(model.cutoff_rule, float)

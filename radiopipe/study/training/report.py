@@ -17,6 +17,7 @@ from radiopipe.report.results import plain
 from radiopipe.report.wording import (
     NONE,
     SYNTHETIC,
+    micro_chance,
     named_classes,
     p_value,
     significant,
@@ -44,8 +45,11 @@ def training_sections(tested: list[Tested], results: dict[str, Any], pipeline: P
     classes = tested[0].record.classes
     names = named_classes(classes, pipeline.report)
     method = INTERVALS[pipeline.evaluation.auc_interval or ("logit" if len(classes) == 2 else "bca")]
-    kinds = {"auc": "AUC"} if len(classes) == 2 else {"auc": "macro-AUC", "micro_auc": "micro-AUC"}
-    blocks: list[Block] = [_aucs(results["networks"], key, kind, method) for key, kind in kinds.items()]
+    note, networks = f"Intervals are 95% ({method}).", results["networks"]
+    blocks: list[Block] = [_aucs(networks, "auc", "AUC" if len(classes) == 2 else "macro-AUC", note)]
+    labels = np.array(max(([case.label for case in one.cases.values()] for one in tested), key=len))
+    if len(classes) > 2 and len(set(labels)) > 1:
+        blocks.append(_aucs(networks, "micro_auc", "micro-AUC", f"{micro_chance(labels)} {note}"))
     if results["patches"]:
         blocks.append(patch_table(results["patches"], pipeline.evaluation))
     if results["comparisons"]:
@@ -89,7 +93,7 @@ def _sizes(networks: dict[str, Any]) -> Table:
     return Table("Size and speed", ["Network", "Parameters", "Inference, ms"], rows, note)
 
 
-def _aucs(networks: dict[str, Any], key: str, kind: str, method: str) -> Table:
+def _aucs(networks: dict[str, Any], key: str, kind: str, note: str) -> Table:
     def cell(figures: dict[str, Any] | None) -> str:
         return with_interval(Estimate(**figures[key]) if figures else None)
 
@@ -109,7 +113,6 @@ def _aucs(networks: dict[str, Any], key: str, kind: str, method: str) -> Table:
         for name, one in networks.items()
     ]
     header = [*(f"Fold {fold + 1}" for fold in folds), "Average", "Ensemble"] if folds else [kind]
-    note = f"Intervals are 95% ({method})."
     if folds:
         note += (
             " The average is of the folds' figures; the ensemble, the mean of their scores, is what predicts."

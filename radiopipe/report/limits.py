@@ -89,8 +89,10 @@ def _events(headline: Judged) -> Iterator[tuple[str, str]]:
             f"advised), so the true {measure} could be anywhere from {low} to {high}."
         )
         yield "Too few events.", text
-    training = study.cases.labels[(np.asarray(study.cases.splits) == "train") & (study.cases.labels >= 0)]
     model = headline.model
+    if model.selection is None:  # a network's own class scores are not inputs to any fit
+        return
+    training = study.cases.labels[(np.asarray(study.cases.splits) == "train") & (study.cases.labels >= 0)]
     inputs = len(model.linear.terms if model.linear else model.features)
     if len(training) and inputs > 1 and (events := np.bincount(training).min()) < EVENTS_PER_INPUT * inputs:
         text = (

@@ -19,6 +19,7 @@ from radiopipe.networks.registry import build_inputs
 from radiopipe.networks.trainer import Trainer
 from radiopipe.providers.registry import build_provider
 from radiopipe.settings import read_yaml
+from radiopipe.stats.performance import blind_micro_auc
 from radiopipe.study.pipeline import SHIPPED, load_pipeline
 from radiopipe.synthetic.nodes import write_dect_study, write_ultrasound_study
 
@@ -253,9 +254,15 @@ def test_the_spectral_curve_is_learned_through_run_and_predict_needs_only_the_re
     assert model["test"]["auc"]["value"] > 0.85
     assert model["test"]["auc"]["value"] == pytest.approx(alone["test"]["auc"]["value"])
     assert len(list(results.glob("features.files/*/squeeze.gradcam.png"))) == 120
-    assert "node0" not in (results / "networks" / "training.html").read_text(encoding="utf-8")
+    report, training = (
+        (results / name).read_text(encoding="utf-8") for name in ("report.html", "networks/training.html")
+    )
+    assert "node0" not in training
+    assert "Little training data" not in report  # three class scores are not three fitted inputs
 
     tested = {row["case_id"]: row for row in read(results / "predictions.csv") if row["split"] == "test"}
+    blind = blind_micro_auc(np.array([int(row["label"]) for row in tested.values()]))
+    assert all(f"gives a micro AUC of {blind:.2f}." in page for page in (report, training))
     new = edited(
         manifest, "new.csv", lambda rows: [row | {"label": ""} for row in rows if row["case_id"] in tested]
     )

@@ -94,6 +94,12 @@ def test_several_classes(study_of, tmp_path):
     assert list(content["comparisons"][0]["classes"]) == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize(("size", "warned"), [(185, True), (400, False)])
+def test_under_ten_training_events_for_each_input_is_a_limit(study_of, size, warned):
+    leads = [limit.lead for limit in evaluate(study_of(size=size)[0]).limits]
+    assert ("Little training data." in leads) == warned
+
+
 def test_a_missing_cv_has_its_reason_and_a_fixed_cutoff_has_youdens_beside_it(study_of):
     study, _ = study_of()
     model = study.models[0]

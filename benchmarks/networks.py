@@ -108,7 +108,8 @@ def dect(folder):
 
 def ablation(folder):
     """The whole ablation on 32 x 32 crops. The large baselines get one epoch, only to show that they run."""
-    pipeline = read_yaml(SHIPPED / "dect-ablation.yaml") | {"report": {"synthetic": True}}
+    pipeline = read_yaml(SHIPPED / "dect-ablation.yaml")
+    pipeline["report"]["synthetic"] = True
     for network in pipeline["networks"].values():
         network["input"] = network["input"] | {"size": 32}
         network["training"] = network["training"] | (

@@ -66,3 +66,6 @@ evaluation:
   test_size: 0.333
   auc_interval: bca
   correction: bonferroni
+
+report:
+  class_names: {0: no metastasis, 1: low burden, 2: heavy burden}

@@ -27,3 +27,4 @@ evaluation:
 
 report:
   outcome: the metastatic burden of the axilla
+  class_names: {0: no metastasis, 1: low burden, 2: heavy burden}

@@ -110,6 +110,8 @@ def class_names(study: Study) -> list[str]:
 def named_classes(classes: list[str], settings: ReportSettings) -> list[str]:
     """The user's names for the classes, or else words in place of bare numbers."""
     given = {str(label): name for label, name in settings.class_names.items()}
+    if not given.keys() <= set(classes):  # names for 0 and 1 would misname the 1 of a sheet coded 1 and 2
+        given = {}
     plain = [f"class {name}" if name.lstrip("-").isdigit() else name for name in classes]
     if classes in (["0", "1"], ["-1", "1"]):
         plain = ["negative", "positive"]

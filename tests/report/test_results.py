@@ -11,8 +11,9 @@ from radiopipe.errors import InputError
 from radiopipe.report.document import Table
 from radiopipe.report.results import evaluate, write_results
 from radiopipe.report.sections.patients import patients_section
+from radiopipe.report.settings import ReportSettings
 from radiopipe.report.study import Predictions
-from radiopipe.report.wording import cutoff_text, percent, title_text
+from radiopipe.report.wording import cutoff_text, named_classes, percent, title_text
 from radiopipe.stats.settings import IntervalSettings
 
 RIVALS = IntervalSettings(readers=["reader", "age"], any_of={"either": ["combined", "reader"]})
@@ -172,6 +173,19 @@ def test_cross_validation_does_not_lower_the_auc_of_a_few_sites(study_of, shares
 )
 def test_the_title_uses_what_words_the_sheet_has(study_of, classes, column, title):
     assert title_text(study_of(classes=classes, label_column=column)[0]) == title
+
+
+@pytest.mark.parametrize(
+    ("classes", "names"),
+    [
+        (["0", "1"], ["low", "high"]),
+        (["0", "1", "2"], ["low", "high", "class 2"]),
+        (["1", "2"], ["class 1", "class 2"]),
+        (["few", "many"], ["few", "many"]),
+    ],
+)
+def test_names_for_another_coding_of_the_outcome_are_not_used(classes, names):
+    assert named_classes(classes, ReportSettings(class_names={0: "low", 1: "high"})) == names
 
 
 def test_table_one_counts_patients_and_leaves_out_what_does_not_describe_them(study_of):

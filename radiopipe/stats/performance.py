@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from radiopipe.stats.auc import average_precision, weighted_auc
+from radiopipe.stats.auc import average_precision
 from radiopipe.stats.calibration import calibration
 from radiopipe.stats.delong import Area, auc_estimate
 from radiopipe.stats.estimate import Estimate, clopper_pearson
@@ -73,13 +73,8 @@ def one_vs_rest(labels: NDArray, scores: NDArray, pooled: bool = False) -> Area:
 
 
 def blind_micro_auc(labels: NDArray) -> float:
-    """The micro AUC of giving every case the classes' shares as its scores. It is 0.5 only if they are equal.
-
-    Pooled, a class's one score stands for its own cases as positives, and for all others as negatives.
-    """
-    counts = np.unique(labels, return_counts=True)[1]
-    truth, weights = np.repeat([True, False], len(counts)), np.concatenate([counts, len(labels) - counts])
-    return float(weighted_auc(truth, np.tile(counts, 2), weights[None])[0])
+    """The micro AUC of giving every case the classes' sizes as its scores: 0.5 only if they are equal."""
+    return one_vs_rest(labels, np.tile(np.bincount(labels), (len(labels), 1)), pooled=True).value
 
 
 def _average_precision(sample: Sample, truth: NDArray, scores: NDArray) -> Estimate:

@@ -85,6 +85,7 @@ def _rotation(image: Tensor, degrees: float, flips: set[int]) -> Tensor:
     size = image.shape[-1]
     steps = torch.linspace(1 / size - 1, 1 - 1 / size, size, device=image.device)
     x, y = (-steps if axis in flips else steps for axis in (-1, -2))
+    # Complex numbers hold each (x, y) side by side, so one sum builds the whole grid.
     return torch.view_as_real(torch.complex(c * x, s * x) + torch.complex(-s * y, c * y)[:, None])
 
 

@@ -15,7 +15,7 @@ class ReportSettings(Settings):
     population: str | None = Field(None, max_length=240)
     """For whom, such as "women with T1 or T2 breast cancer, before surgery"."""
     class_names: dict[str | int, str] = Field(default_factory=dict)
-    """Words for the labels, such as `{0: low burden, 1: high burden}`. None is used if one fits no label."""
+    """Words for the labels, such as `{0: low burden, 1: high burden}`. Ignored unless each key is a label."""
     synthetic: bool = False
     """Say on every report and patient sheet that the data are generated."""
     word: bool = True
